@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# CC is the compiler that will load the plugin. CXX builds it.
+
+O ?= ../build/plugin
+CXXFLAGS ?= -O2
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+ifeq ($(origin CC),default)
+CC := gcc
+endif
+
+GCC_PLUGIN_DIR := $(shell $(CC) -print-file-name=plugin)
+PLUGINDIR ?= $(GCC_PLUGIN_DIR)
+
+SOURCES := $(sort $(wildcard src/*.cc))
+HEADERS := $(sort $(wildcard src/*.h))
+OBJECTS := $(SOURCES:src/%.cc=$(O)/%.o)
+
+LANGUAGE := -std=gnu++17 -fno-rtti -fno-exceptions -isystem $(GCC_PLUGIN_DIR)/include
+# ccache hashes the plugin, so its bytes must not depend on where it was built.
+CODEGEN := -fPIC -fvisibility=hidden -ffile-prefix-map=$(CURDIR)=.
+
+.PHONY: all install lint clean
+.DELETE_ON_ERROR:
+
+all: $(O)/krx.so
+
+# Renamed into place, because a running compiler may have the old file mapped.
+$(O)/krx.so: $(OBJECTS)
+	$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -o $@.new $^
+	mv $@.new $@
+
+$(O)/%.o: src/%.cc $(HEADERS) Makefile | $(GCC_PLUGIN_DIR)/include/gcc-plugin.h
+	@mkdir -p $(@D)
+	$(CXX) $(LANGUAGE) $(CODEGEN) -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
+
+$(GCC_PLUGIN_DIR)/include/gcc-plugin.h:
+	$(error $(CC) has no plugin headers: install gcc-$(shell $(CC) -dumpversion)-plugin-dev or gcc-plugin-devel)
+
+install: $(O)/krx.so
+	install -D -m 644 $< $(DESTDIR)$(PLUGINDIR)/krx.so
+
+lint:
+	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
+	$(CLANG_TIDY) --quiet $(SOURCES) -- $(LANGUAGE)
+
+clean:
+	rm -f $(OBJECTS) $(O)/krx.so

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "flow_graph.h"
+
+#include "df.h"
+
+namespace krx {
+namespace {
+
+// Cuts the instruction stream into blocks and connects them.
+class Builder {
+public:
+	FlowGraph graph;
+
+	Builder()
+	{
+		graph.steps.reserve(get_max_uid() / 2);
+		open_block();
+		graph.blocks[0].is_entry = true;
+		for (rtx_insn *insn = get_insns(); insn; insn = NEXT_INSN(insn))
+			visit(insn);
+		if (is_open)
+			graph.blocks.pop_back();
+		for (int block = 0; block < int(graph.blocks.size()); block++)
+			connect_jump(block);
+	}
+
+private:
+	std::map<const_rtx, int> block_of_label;
+	std::vector<int> taken_labels;
+	bool is_open = false;
+	// The block that falls into the next one to open.
+	int falling = -1;
+
+	void connect(int from, int to)
+	{
+		std::vector<int> &successors = graph.blocks[from].successors;
+		if (std::count(successors.begin(), successors.end(), to))
+			return;
+		successors.push_back(to);
+		graph.blocks[to].predecessors.push_back(from);
+	}
+
+	int current() const
+	{
+		return int(graph.blocks.size()) - 1;
+	}
+
+	void open_block()
+	{
+		graph.blocks.emplace_back().first = int(graph.steps.size());
+		if (falling >= 0)
+			connect(falling, current());
+		is_open = true;
+	}
+
+	void close_block()
+	{
+		graph.blocks.back().last = int(graph.steps.size()) - 1;
+		falling = current();
+		is_open = false;
+	}
+
+	Step &add_anchor(rtx_insn *next)
+	{
+		if (!is_open)
+			open_block();
+		Step &anchor = graph.steps.emplace_back();
+		anchor.insn = next;
+		anchor.is_anchor = true;
+		return anchor;
+	}
+
+	void visit(rtx_insn *insn)
+	{
+		if (LABEL_P(insn) || is_taken_label(insn)) {
+			visit_label(insn);
+		} else if (NONDEBUG_INSN_P(insn)) {
+			visit_instruction(insn);
+		} else if (BARRIER_P(insn) || JUMP_TABLE_DATA_P(insn)) {
+			if (is_open && graph.blocks.back().first == int(graph.steps.size()))
+				add_anchor(insn);
+			if (is_open)
+				close_block();
+			falling = -1;
+		} else if (NOTE_P(insn) && NOTE_KIND(insn) == NOTE_INSN_PROLOGUE_END &&
+			   crtl->profile && !flag_fentry) {
+			// The call to mcount is printed here.
+			add_anchor(insn).ends_facts = true;
+		}
+	}
+
+	void visit_label(rtx_insn *label)
+	{
+		// After a conditional jump this makes a block of the fall-through edge.
+		if (is_open || falling >= 0) {
+			add_anchor(label);
+			close_block();
+		}
+		open_block();
+		block_of_label[label] = current();
+		if (is_taken_label(label)) {
+			graph.blocks.back().is_entry = true;
+			taken_labels.push_back(current());
+		}
+	}
+
+	void visit_instruction(rtx_insn *insn)
+	{
+		if (!is_open)
+			open_block();
+		graph.steps.push_back({ describe_instruction(insn) });
+		if (graph.steps.back().unproves_stack) {
+			Step &anchor = add_anchor(NEXT_INSN(insn));
+			anchor.checks_stack = true;
+			anchor.pins_checks = true;
+		}
+		if (JUMP_P(insn))
+			close_block();
+	}
+
+	void connect_indirect(int from, int to)
+	{
+		graph.blocks[to].is_entry = true;
+		connect(from, to);
+	}
+
+	void connect_jump(int block)
+	{
+		const Step &last = graph.steps[graph.blocks[block].last];
+		if (last.is_anchor || !JUMP_P(last.insn))
+			return;
+
+		rtx_jump_table_data *table = nullptr;
+		if (tablejump_p(last.insn, nullptr, &table)) {
+			rtvec labels = table->get_labels();
+			for (int i = 0; i < GET_NUM_ELEM(labels); i++)
+				connect_indirect(block,
+						 block_of_label.at(XEXP(RTVEC_ELT(labels, i), 0)));
+		} else if (computed_jump_p(last.insn)) {
+			for (int target : taken_labels)
+				connect_indirect(block, target);
+		} else if (rtx operands = extract_asm_operands(PATTERN(last.insn))) {
+			for (int i = 0; i < ASM_OPERANDS_LABEL_LENGTH(operands); i++)
+				connect(block, block_of_label.at(
+						       XEXP(ASM_OPERANDS_LABEL(operands, i), 0)));
+		} else if (rtx label = JUMP_LABEL(last.insn); label && !ANY_RETURN_P(label)) {
+			connect(block, block_of_label.at(label));
+		}
+	}
+};
+
+void order_blocks(FlowGraph &graph)
+{
+	enum Mark : uint8_t {
+		unseen,
+		active,
+		done
+	};
+	std::vector<Mark> marks(graph.blocks.size(), unseen);
+	std::vector<std::pair<int, size_t>> path;
+
+	for (int root = 0; root < int(graph.blocks.size()); root++) {
+		if (marks[root] != unseen)
+			continue;
+		// The function's start, or code that no edge from there reaches.
+		graph.blocks[root].is_entry = true;
+		marks[root] = active;
+		path.emplace_back(root, 0);
+		while (!path.empty()) {
+			auto [block, edge] = path.back();
+			path.back().second++;
+			if (edge == graph.blocks[block].successors.size()) {
+				marks[block] = done;
+				graph.order.push_back(block);
+				path.pop_back();
+				continue;
+			}
+			int next = graph.blocks[block].successors[edge];
+			graph.blocks[next].is_loop_head |= marks[next] == active;
+			if (marks[next] == unseen) {
+				marks[next] = active;
+				path.emplace_back(next, 0);
+			}
+		}
+	}
+	std::reverse(graph.order.begin(), graph.order.end());
+}
+
+RegSet live_at_exit()
+{
+	HARD_REG_SET hard_regs;
+	REG_SET_TO_HARD_REG_SET(hard_regs, df->exit_block_uses);
+	return to_reg_set(hard_regs);
+}
+
+void compute_liveness(FlowGraph &graph)
+{
+	const RegSet at_exit = live_at_exit();
+	for (bool changed = true; changed;) {
+		changed = false;
+		for (auto index = graph.order.rbegin(); index != graph.order.rend(); ++index) {
+			const Block &block = graph.blocks[*index];
+			RegSet live = block.successors.empty() ? at_exit : 0;
+			for (int successor : block.successors)
+				live |= graph.steps[graph.blocks[successor].first].live;
+			for (int i = block.last; i >= block.first; i--) {
+				Step &step = graph.steps[i];
+				live = (live & ~step.defines) | step.uses;
+				changed |= live != step.live;
+				step.live = live;
+			}
+		}
+	}
+}
+
+// Joins the steps that are connected without an instruction that changes the frame between them.
+void number_frames(FlowGraph &graph)
+{
+	std::vector<Step> &steps = graph.steps;
+	auto find = [&steps](int i) {
+		while (steps[i].frame != i)
+			i = steps[i].frame = steps[steps[i].frame].frame;
+		return i;
+	};
+
+	for (const Block &block : graph.blocks)
+		for (int i = block.first; i <= block.last; i++)
+			steps[i].frame = i == block.first || steps[i - 1].changes_frame ?
+						 i :
+						 steps[i - 1].frame;
+	for (const Block &block : graph.blocks)
+		if (!steps[block.last].changes_frame)
+			for (int successor : block.successors) {
+				int joined = find(graph.blocks[successor].first);
+				steps[joined].frame = find(block.last);
+			}
+	for (int i = 0; i < int(steps.size()); i++)
+		steps[i].frame = find(i);
+}
+
+} // namespace
+
+bool is_taken_label(const rtx_insn *insn)
+{
+	// LABEL_PRESERVE_P, which stays set when the label becomes a note.
+	return (LABEL_P(insn) || (NOTE_P(insn) && NOTE_KIND(insn) == NOTE_INSN_DELETED_LABEL)) &&
+	       insn->in_struct;
+}
+
+FlowGraph build_flow_graph()
+{
+	FlowGraph graph = std::move(Builder().graph);
+	order_blocks(graph);
+	compute_liveness(graph);
+	number_frames(graph);
+	return graph;
+}
+
+} // namespace krx

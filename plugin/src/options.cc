@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "options.h"
+
+namespace krx {
+namespace {
+
+constexpr int top_level = 4;
+constexpr int checks_off = -1;
+
+struct Rule {
+	std::string_view name;
+	bool Options::*enabled;
+};
+
+constexpr Rule rules[] = {
+	{ "copy", &Options::copy },
+	{ "origin", &Options::origin },
+	{ "known-address", &Options::known_address },
+	{ "completed-access", &Options::completed_access },
+	{ "bounded-index", &Options::bounded_index },
+	{ "hoist", &Options::hoist },
+	{ "dead-flags", &Options::dead_flags },
+	{ "near-trap", &Options::near_trap },
+};
+
+bool parse_level(std::string_view value, int &level)
+{
+	if (value == "off") {
+		level = checks_off;
+		return true;
+	}
+	if (value.size() == 1 && value[0] >= '0' && value[0] <= '0' + top_level) {
+		level = value[0] - '0';
+		return true;
+	}
+	error("krx: unknown value %qs for %<checks%>; use 0, 1, 2, 3, 4 or off",
+	      std::string(value).c_str());
+	return false;
+}
+
+bool disable_rule(std::string_view name, Options &options)
+{
+	std::string known;
+	for (const Rule &rule : rules) {
+		if (rule.name == name) {
+			options.*rule.enabled = false;
+			return true;
+		}
+		known.append(known.empty() ? "" : ", ").append(rule.name);
+	}
+	error("krx: unknown rule %qs in %<without%>; the rules are %s", std::string(name).c_str(),
+	      known.c_str());
+	return false;
+}
+
+bool disable_rules(std::string_view names, Options &options)
+{
+	for (;;) {
+		size_t comma = names.find(',');
+		if (!disable_rule(names.substr(0, comma), options))
+			return false;
+		if (comma == std::string_view::npos)
+			return true;
+		names.remove_prefix(comma + 1);
+	}
+}
+
+} // namespace
+
+std::optional<Options> parse_options(const plugin_name_args &plugin)
+{
+	Options options;
+	int level = top_level;
+	bool valid = true;
+
+	for (int i = 0; i < plugin.argc; i++) {
+		std::string_view key = plugin.argv[i].key;
+		std::string_view value = plugin.argv[i].value ? plugin.argv[i].value : "";
+		if (key == "checks") {
+			valid &= parse_level(value, level);
+		} else if (key == "without") {
+			valid &= disable_rules(value, options);
+		} else {
+			error("krx: unknown argument %qs; the arguments are %<checks%> and %<without%>",
+			      plugin.argv[i].key);
+			valid = false;
+		}
+	}
+	if (!valid)
+		return std::nullopt;
+
+	options.checks = level != checks_off;
+	options.flags_liveness = level >= 1;
+	options.direct_checks = level >= 2;
+	options.keep_facts = level >= 3;
+	if (level < top_level)
+		for (const Rule &rule : rules)
+			options.*rule.enabled = false;
+	return options;
+}
+
+} // namespace krx

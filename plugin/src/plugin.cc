@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// The entry point: reads the arguments, refuses what cannot be checked, registers the passes.
+#include "options.h"
+#include "range_checks.h"
+
+#include "plugin-version.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED int plugin_is_GPL_compatible;
+
+namespace {
+
+void refuse_unsupported_flags(void *, void *)
+{
+	if (!TARGET_LP64)
+		error("krx: only x86-64 code can be checked; compile with %<-m64%>");
+	else if (flag_pic)
+		error("krx: position-independent code cannot name the limit; "
+		      "compile with %<-fno-pic -fno-pie%>");
+	else if (ix86_cmodel != CM_SMALL && ix86_cmodel != CM_KERNEL)
+		error("krx: the limit must fit a 32-bit immediate; "
+		      "compile with %<-mcmodel=small%> or %<-mcmodel=kernel%>");
+
+	if (flag_generate_lto || in_lto_p)
+		error("krx: link-time optimization emits code where the plugin may be absent; "
+		      "compile with %<-fno-lto%>");
+	if (ix86_asm_dialect != ASM_ATT)
+		error("krx: inline assembly is read as AT&T syntax; compile with %<-masm=att%>");
+}
+
+} // namespace
+
+EXPORTED int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version)
+{
+	if (!plugin_default_version_check(version, &gcc_version)) {
+		error("krx: the plugin was built for another GCC (%s, %s); "
+		      "rebuild it with %<CC%> set to this one",
+		      gcc_version.basever, gcc_version.datestamp);
+		return 1;
+	}
+
+	std::optional<krx::Options> options = krx::parse_options(*plugin);
+	if (!options)
+		return 1;
+	if (!options->checks)
+		return 0;
+
+	// A check may push, which would overwrite a red zone.
+	target_flags |= MASK_NO_RED_ZONE;
+
+	register_callback(plugin->base_name, PLUGIN_START_UNIT, refuse_unsupported_flags, nullptr);
+	krx::register_range_checks(plugin->base_name, *options);
+	return 0;
+}

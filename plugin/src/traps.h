@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// Where traps go: `int3` at dead ends, and `ud1` for the checks to branch to.
+#pragma once
+
+#include "placement.h"
+
+namespace krx {
+
+// Puts an `int3` wherever the compiler assumes that control stops.
+void seal_dead_ends();
+
+// Emits the traps, and returns one for each check.
+std::vector<rtx_code_label *> place_traps(const FlowGraph &graph, const std::vector<Check> &checks,
+					  const Options &options);
+
+} // namespace krx
