@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! One policy file, in TOML.
+
+use std::fmt::Display;
+use std::time::UNIX_EPOCH;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use toml::value::{Datetime, Offset};
+
+use crate::{Digest, Exception, Expiry, MAX_FILE_SIZE, Mistake, Mode, Place, Subject, VERSION};
+
+type Value<'a> = Spanned<DeValue<'a>>;
+
+#[derive(Default)]
+pub struct File {
+    pub mode: Option<Mode>,
+    pub lock: Option<bool>,
+    pub exceptions: Vec<Exception>,
+}
+
+pub fn parse(name: &str, content: &[u8]) -> Result<File, Mistake> {
+    if content.len() > MAX_FILE_SIZE {
+        let limit = MAX_FILE_SIZE >> 20;
+        return Err(Mistake::in_file(
+            name,
+            format!("larger than {limit} MiB; split it into drop-ins"),
+        ));
+    }
+    let text = krx_text::decode(content).map_err(|line| Mistake {
+        place: Place {
+            file: name.to_owned(),
+            line: Some(line),
+        },
+        message: "not UTF-8; save the file in that encoding".into(),
+    })?;
+    let reader = Reader {
+        name,
+        line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+    };
+    let table = DeTable::parse(&text).map_err(|error| Mistake {
+        place: reader.place(error.span().map_or(0, |span| span.start)),
+        message: format!("not valid TOML: {}", error.message()),
+    })?;
+    reader.file(table.get_ref())
+}
+
+struct Reader<'a> {
+    name: &'a str,
+    line_ends: Vec<usize>,
+}
+
+impl Reader<'_> {
+    fn place(&self, offset: usize) -> Place {
+        let line = 1 + self.line_ends.partition_point(|&end| end < offset);
+        Place {
+            file: self.name.to_owned(),
+            line: Some(line),
+        }
+    }
+
+    fn mistake<T>(&self, at: &Spanned<T>, message: impl Display) -> Mistake {
+        Mistake {
+            place: self.place(at.span().start),
+            message: message.to_string(),
+        }
+    }
+
+    /// Converts the value of `key`, if there is one. `wanted` completes the sentence "KEY must be".
+    fn optional<T>(
+        &self,
+        table: &DeTable<'_>,
+        key: &str,
+        wanted: &str,
+        convert: impl Fn(&DeValue<'_>) -> Option<T>,
+    ) -> Result<Option<T>, Mistake> {
+        let wrong = |value| self.mistake(value, format!("{key} must be {wanted}"));
+        table
+            .get(key)
+            .map(|value| convert(value.get_ref()).ok_or_else(|| wrong(value)))
+            .transpose()
+    }
+
+    fn only_keys(&self, table: &DeTable<'_>, known: &[&str], hint: &str) -> Result<(), Mistake> {
+        let unknown = table
+            .keys()
+            .filter(|key| !known.contains(&key.get_ref().as_ref()));
+        unknown
+            .min_by_key(|key| key.span().start)
+            .map_or(Ok(()), |key| {
+                Err(self.mistake(key, format!("unknown key {:?}; {hint}", key.get_ref())))
+            })
+    }
+
+    fn file(&self, table: &DeTable<'_>) -> Result<File, Mistake> {
+        let Some(first) = table.keys().min_by_key(|key| key.span().start) else {
+            return Ok(File::default());
+        };
+        // The version comes first: a newer file's keys are not mistakes of their own.
+        let wanted = format!("{VERSION}, without quotes; a later one needs a newer krx-modtool");
+        let version = self.optional(table, "version", &wanted, |value| {
+            let number = value.as_integer()?;
+            (i64::from_str_radix(number.as_str(), number.radix()) == Ok(VERSION)).then_some(())
+        })?;
+        let hint = "a policy takes version, mode, lock and [[exception]]";
+        self.only_keys(table, &["version", "mode", "lock", "exception"], hint)?;
+        if version.is_none() {
+            return Err(self.mistake(first, format!("no version; start with version = {VERSION}")));
+        }
+        Ok(File {
+            mode: self.optional(table, "mode", r#""enforce", "audit" or "off""#, |value| {
+                Mode::from_name(value.as_str()?)
+            })?,
+            lock: self.optional(table, "lock", "true or false, without quotes", |v| {
+                v.as_bool()
+            })?,
+            exceptions: table
+                .get("exception")
+                .map_or(Ok(Vec::new()), |list| self.exceptions(list))?,
+        })
+    }
+
+    fn exceptions(&self, list: &Value<'_>) -> Result<Vec<Exception>, Mistake> {
+        let wrong = |at| {
+            self.mistake(
+                at,
+                "start each exception with [[exception]], in two brackets",
+            )
+        };
+        let entries = list.get_ref().as_array().ok_or_else(|| wrong(list))?;
+        entries
+            .iter()
+            .map(|entry| {
+                self.exception(
+                    entry,
+                    entry.get_ref().as_table().ok_or_else(|| wrong(entry))?,
+                )
+            })
+            .collect()
+    }
+
+    fn exception(&self, entry: &Value<'_>, table: &DeTable<'_>) -> Result<Exception, Mistake> {
+        let hint = "an exception takes sha256 or dkms, reason and expires; \
+                    other settings go above the first [[exception]]";
+        self.only_keys(table, &["sha256", "dkms", "reason", "expires"], hint)?;
+
+        let wanted = "64 hexadecimal digits in quotes, as 'krx-modtool explain MODULE' prints them";
+        let hash = self.optional(table, "sha256", wanted, |v| Digest::from_hex(v.as_str()?))?;
+        let wanted = r#""NAME" or "NAME/VERSION", as 'dkms status' prints it"#;
+        let dkms = self.optional(table, "dkms", wanted, |value| dkms_subject(value.as_str()?))?;
+        let reason = self.optional(table, "reason", "some text in quotes", |value| {
+            Some(value.as_str()?.trim().to_owned()).filter(|reason| !reason.is_empty())
+        })?;
+        let wanted = "a date after 1970 such as 2030-01-31, \
+                      or a time with its zone such as 2030-01-31T12:00:00Z";
+        let expires = self.optional(table, "expires", wanted, |value| match value {
+            DeValue::Datetime(moment) => unix_time(moment),
+            other => unix_time(&other.as_str()?.parse().ok()?),
+        })?;
+
+        let subject = match (hash, dkms) {
+            (Some(digest), None) => Subject::Hash(digest),
+            (None, Some(subject)) => subject,
+            _ => {
+                return Err(
+                    self.mistake(entry, "an exception needs exactly one of sha256 and dkms")
+                );
+            }
+        };
+        Ok(Exception {
+            subject,
+            reason: reason.ok_or_else(|| self.mistake(entry, "an exception needs a reason"))?,
+            expires: expires.map_or(Expiry::Never, Expiry::At),
+            place: self.place(entry.span().start),
+        })
+    }
+}
+
+fn dkms_subject(name: &str) -> Option<Subject> {
+    let plain = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part
+                .chars()
+                .all(|next| next.is_ascii_alphanumeric() || "._-+~:^".contains(next))
+    };
+    let (package, version) = name
+        .split_once('/')
+        .map_or((name, None), |(p, v)| (p, Some(v)));
+    (plain(package) && version.is_none_or(plain)).then(|| Subject::Dkms {
+        package: package.to_owned(),
+        version: version.map(str::to_owned),
+    })
+}
+
+/// A date means its first second in UTC. A time without a zone would differ from host to host.
+fn unix_time(moment: &Datetime) -> Option<u64> {
+    let (clock, minutes_east) = match (moment.time, moment.offset) {
+        (None, _) => ((0, 0, 0), 0),
+        (Some(_), None) => return None,
+        (Some(time), Some(offset)) => (
+            (time.hour, time.minute, time.second.unwrap_or(0)),
+            if let Offset::Custom { minutes } = offset {
+                minutes
+            } else {
+                0
+            },
+        ),
+    };
+    let utc = format!(
+        "{}T{:02}:{:02}:{:02}Z",
+        moment.date?, clock.0, clock.1, clock.2
+    );
+    let seconds = humantime::parse_rfc3339(&utc)
+        .ok()?
+        .duration_since(UNIX_EPOCH)
+        .ok()?
+        .as_secs();
+    // To the kernel, zero means never.
+    seconds
+        .checked_add_signed(-60 * i64::from(minutes_east))
+        .filter(|&seconds| seconds > 0)
+}
