@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# A table of contents: each part has its own build. `make help` lists the targets.
+
+BUILD ?= build
+FLAVOUR ?= mini
+PROFILE ?=
+# Debian's own, which sees the packages that apt installs.
+PYTHON ?= /usr/bin/python3
+INSTALL_DEPS ?= scripts/install-deps.sh
+
+override BUILD := $(abspath $(BUILD))
+export KRX_BUILD := $(BUILD)
+MAKEFLAGS += --no-print-directory
+
+KERNEL := $(MAKE) -C kernel-patches BUILD=$(BUILD)
+PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
+RUN := PYTHONPATH=tests $(PYTHON) -m
+
+# The parts build in parallel by themselves, and apt runs one at a time.
+.NOTPARALLEL:
+.PHONY: help demo test plugin modtool kernel bench lint clean test-long test-boot test-csmith \
+	test-mutants bench-syscalls bench-plugin test-kernels all-kernels
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
+
+demo: deps-plugin+modtool+kernel+guest modtool plugin ## build a kernel and show it stopping reads of code
+	@$(KERNEL) FLAVOUR=mini PROFILE= kernel
+	@$(RUN) demo
+
+test: deps-plugin+modtool+kernel+guest+test modtool test-kernels ## run the quick tests of every part
+	@$(MAKE) -C krx-modtool O=$(BUILD) test
+	$(PYTEST)
+
+plugin: deps-plugin ## build the GCC plugin, build/plugin/krx.so
+	@$(MAKE) -C plugin O=$(BUILD)/plugin
+
+modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
+	@$(MAKE) -C krx-modtool O=$(BUILD)
+
+kernel: deps-kernel plugin ## build build/kernel/mini, or with PROFILE=off|level0..3, mini-PROFILE
+	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
+
+test-long: deps-guest+test modtool all-kernels ## run all the long tests, the next three included
+	$(PYTEST) -m long
+
+test-boot: deps-guest+test all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
+	$(PYTEST) -m long tests/guest
+
+test-csmith: deps-test plugin modtool ## compare 1,000 random programs with and without the plugin
+	$(PYTEST) -m long -k csmith tests/plugin
+
+test-mutants: deps-test modtool test-kernels ## remove checks one by one; the verifier must notice
+	$(PYTEST) -m long -k mutant tests/verifier
+
+bench: all-kernels bench-syscalls bench-plugin ## build every level, then run the next two
+
+bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
+	@$(RUN) bench.syscalls
+
+bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
+	@set -e; for script in tests/bench/plugin_*.py; do \
+		$(RUN) bench.$$(basename $$script .py); done
+
+lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
+	@$(MAKE) -C plugin O=$(BUILD)/plugin lint
+	@$(MAKE) -C krx-modtool O=$(BUILD) lint
+	@$(KERNEL) lint
+	@$(MAKE) -f scripts/lint.mk BUILD=$(BUILD) PYTHON=$(PYTHON)
+
+clean: ## remove all that was built
+	rm -rf $(addprefix $(BUILD)/,bench bin cargo kernel linux plugin tests venv)
+
+test-kernels: deps-kernel plugin
+	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
+
+all-kernels: test-kernels
+	@set -e; for level in 0 1 2 3; do $(KERNEL) FLAVOUR=mini PROFILE=level$$level kernel; done
+
+# deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.
+deps-%:
+	@$(INSTALL_DEPS) $(subst +, ,$*)

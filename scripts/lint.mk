@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The linters for scripts and tests. The top-level `make lint` calls this after
+# each part's own, by which time the kernel source and its checkpatch are unpacked.
+
+VENV := $(BUILD)/venv
+CHECKPATCH := $(BUILD)/linux/scripts/checkpatch.pl
+
+tracked = $(shell git ls-files -- $(1))
+SHELL_SCRIPTS := $(shell git grep -lE '^.!.*/(env |busybox )?(ba)?sh\b' -- ':!*.py' ':!*.md' ':!*.rs' ':!*.patch')
+TYPED_PYTHON := $(call tracked,'*.py' ':!*/test_*.py' ':!*/conftest.py')
+PROGRAMS := $(call tracked,'tests/bench/*.c' 'tests/programs/*.c' tests/probe/probe.c)
+DRIVER := $(filter-out $(PROGRAMS),$(call tracked,'tests/probe/*.[ch]'))
+
+.PHONY: all c shell python spdx
+all: c shell python spdx
+
+c:
+	clang-format --dry-run --Werror $(PROGRAMS) $(DRIVER)
+	clang-tidy --quiet $(PROGRAMS) --
+	$(CHECKPATCH) --no-tree --terse --quiet --file $(DRIVER)
+
+shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+python: $(VENV)/installed
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy $(TYPED_PYTHON)
+
+spdx:
+	scripts/check-spdx.sh
+
+$(VENV)/installed: scripts/lint-requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@

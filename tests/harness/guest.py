@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A running guest, and shell commands in it."""
+
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import initramfs
+from .host import HarnessError
+from .kernel import Kernel
+from .qemu import Machine, Monitor
+
+# Only a hang should get here, however busy the host is.
+TIMEOUT = 300.0
+
+
+class GuestDied(HarnessError):
+    """QEMU ended, as it does when the kernel panics."""
+
+
+@dataclass(frozen=True)
+class Result:
+    command: str
+    status: int
+    output: str
+    log: str
+    """What the kernel logged meanwhile, each line behind its <priority>."""
+
+    @property
+    def killed(self) -> bool:
+        return self.status > 128
+
+    def __str__(self) -> str:
+        return f"$ {self.command}\n{self.output}[status {self.status}]\n{self.log}"
+
+
+class Guest:
+    def __init__(self, channel: socket.socket, monitor: Monitor, directory: Path) -> None:
+        self._channel = channel
+        self._monitor = monitor
+        self._directory = directory
+        self._failure = ""
+        self.log = ""
+        """All that the kernel has logged so far."""
+        self._receive(b"@@ready@@\n", "booting", TIMEOUT)
+        self.boot_log = self.run("true").log
+
+    @property
+    def console(self) -> str:
+        """All that the firmware, the kernel and QEMU have printed."""
+        return (self._directory / "console").read_text(errors="replace")
+
+    def attempt(self, command: str, timeout: float = TIMEOUT) -> Result:
+        """Run a script under `sh -e`, whatever its status."""
+        if self._failure:
+            raise HarnessError(f"this guest was lost earlier: {self._failure}")
+        line = command.replace("\\", "\\\\").replace("\n", "\\n")
+        self._channel.sendall(f"{line}\n".encode())
+        reply = self._receive(b"@@done@@\n", f"running `{command}`", timeout)
+        output, status, log = re.split(r"@@status (\d+)@@", reply)
+        self.log += log
+        return Result(command, int(status), output, log)
+
+    def run(self, command: str, timeout: float = TIMEOUT) -> Result:
+        """Run a script that has to succeed."""
+        result = self.attempt(command, timeout)
+        if result.status != 0:
+            raise HarnessError(f"a command failed in the guest:\n{result}")
+        return result
+
+    def output(self, command: str) -> str:
+        return self.run(command).output.strip()
+
+    def violations(self) -> int:
+        return int(self.output("cat /sys/kernel/krx/violations"))
+
+    def symbols(self, *names: str) -> dict[str, int]:
+        """Look names up in the guest's kallsyms, which takes about a second."""
+        patterns = " ".join(f"-e '{name}'" for name in names)
+        lines = self.attempt(f"grep -F {patterns} /proc/kallsyms").output.splitlines()
+        found = {fields[2]: int(fields[0], 16) for fields in map(str.split, lines)}
+        if missing := [name for name in names if name not in found]:
+            raise HarnessError(f"the guest's kallsyms lacks {', '.join(missing)}")
+        return {name: found[name] for name in names}
+
+    def peek(self, address: int, size: int) -> bytes:
+        """Read virtual memory through QEMU, which no check in the guest can stop."""
+        dump = self._monitor.execute(f"x /{size}xb {address:#x}")
+        content = bytes.fromhex("".join(re.findall(r" 0x([0-9a-f]{2})\b", dump)))
+        if len(content) != size:
+            raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {dump}")
+        return content
+
+    def _receive(self, end: bytes, doing: str, timeout: float) -> str:
+        deadline = time.monotonic() + timeout
+        received = bytearray()
+        while not received.endswith(end):
+            self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
+            try:
+                chunk = self._channel.recv(65536)
+            except TimeoutError:
+                self._failure = f"no answer within {timeout:.0f} s while {doing}"
+                places = re.findall(r"[ER]IP=\w+", self._monitor.execute("info registers -a"))
+                raise HarnessError(f"{self._report(received)}\nCPUs: {places}") from None
+            except ConnectionResetError:
+                chunk = b""
+            if not chunk:
+                self._failure = f"QEMU ended while {doing}"
+                raise GuestDied(self._report(received))
+            received += chunk
+        return received[: -len(end)].decode(errors="replace")
+
+    def _report(self, received: bytearray) -> str:
+        console = "\n".join(self.console.splitlines()[-100:])
+        output = received[-2000:].decode(errors="replace")
+        # Firmware output is full of escape sequences that would clear the reader's terminal.
+        return f"{self._failure}\n--- output\n{output}\n--- console\n{console}".replace(
+            "\x1b", "^["
+        )
+
+
+@contextmanager
+def boot(
+    kernel: Kernel, machine: Machine | None = None, files: Iterable[Path] = ()
+) -> Iterator[Guest]:
+    """Boot `kernel` with `files` in its initramfs. The guest is discarded afterwards."""
+    image = kernel.image
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="krx-guest-")))
+        command = (machine or Machine()).command(image, initramfs.build(kernel, files, directory))
+
+        channel, qemu_channel = map(stack.enter_context, socket.socketpair())
+        monitor, qemu_monitor = map(stack.enter_context, socket.socketpair())
+        command += ["-chardev", f"file,id=console,path={directory}/console,append=on"]
+        command += ["-chardev", f"socket,id=channel,fd={qemu_channel.fileno()}"]
+        command += ["-chardev", f"socket,id=monitor,fd={qemu_monitor.fileno()}"]
+        command += ["-serial", "chardev:console", "-serial", "chardev:channel"]
+        command += ["-mon", "chardev=monitor,mode=control"]
+
+        with (directory / "console").open("a") as console, qemu_channel, qemu_monitor:
+            qemu = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+                pass_fds=[qemu_channel.fileno(), qemu_monitor.fileno()],
+            )
+        stack.callback(qemu.wait)
+        stack.callback(qemu.kill)
+        yield Guest(channel, Monitor(monitor), directory)

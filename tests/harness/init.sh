@@ -1,0 +1,32 @@
+#!/bin/busybox sh
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=dash
+#
+# The guest's init. It reads one escaped command per line from the second
+# serial port, and answers with its output, its status and the new kernel log.
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+ln -s /bin /sbin
+mkdir -p /dev /proc /sys /tmp /mnt
+mount -t devtmpfs dev /dev
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t tmpfs tmp /tmp
+mount -t debugfs debug /sys/kernel/debug
+mount -t tracefs tracing /sys/kernel/tracing
+
+# From the kernel command line. It runs before the host's timing can disturb it.
+[ -z "${startup-}" ] || "$startup" >/tmp/startup.out 2>&1
+echo $? >/tmp/startup.status
+
+exec <>/dev/ttyS1 >&0 2>&0
+stty raw -echo 115200
+echo @@ready@@
+
+while read -r line; do
+	sh -ec "$(printf %b "$line")" </dev/null
+	printf '@@status %d@@' "$?"
+	dmesg -r -c
+	echo @@done@@
+done

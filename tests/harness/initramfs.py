@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The guest's root file system: busybox, the kernel's modules and the caller's files."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from .host import HarnessError, run, tool
+from .kernel import Kernel
+
+
+def static_busybox() -> str:
+    busybox = tool("busybox", "busybox-static")
+    if "INTERP" in run("readelf", "--program-headers", busybox):
+        raise HarnessError(f"{busybox} needs shared libraries: install the package busybox-static")
+    return busybox
+
+
+def build(kernel: Kernel, files: Iterable[Path], directory: Path) -> Path:
+    """Pack an initramfs in `directory`. Of `files`, modules go to / and programs to /bin."""
+    root = directory / "root"
+    modules = root / "lib/modules" / kernel.release
+    modules.mkdir(parents=True)
+    (root / "bin").mkdir()
+
+    shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
+    shutil.copy(static_busybox(), root / "bin")
+    for file in files:
+        shutil.copy(file, root if file.suffix == ".ko" else root / "bin")
+    for module in kernel.modules:
+        shutil.copy(module, modules)
+    run(tool("depmod", "kmod"), "--basedir", root, kernel.release)
+
+    archive = directory / "initramfs.cpio"
+    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+    run(tool("cpio", "cpio"), "-o", "-Hnewc", "-R0:0", "-O", archive, cwd=root, stdin=names)
+    return archive

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A built kernel: its kbuild output tree, and modules built against it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .host import BUILD, PLUGIN, HarnessError, cached, run
+
+# The default build, which has no profile, is level 4.
+LEVEL_PROFILES = {0: "level0", 1: "level1", 2: "level2", 3: "level3", 4: ""}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    tree: Path
+
+    @classmethod
+    def mini(cls, profile: str = "") -> "Kernel":
+        return cls(BUILD / "kernel" / (f"mini-{profile}" if profile else "mini"))
+
+    @property
+    def is_built(self) -> bool:
+        return (self.tree / "arch/x86/boot/bzImage").exists()
+
+    @property
+    def image(self) -> Path:
+        if not self.is_built:
+            profile = self.tree.name.partition("-")[2]
+            command = f"make kernel PROFILE={profile}" if profile else "make kernel"
+            raise HarnessError(f"{self.tree} holds no kernel: run `{command}`")
+        return self.tree / "arch/x86/boot/bzImage"
+
+    @property
+    def release(self) -> str:
+        return (self.tree / "include/config/kernel.release").read_text().strip()
+
+    @property
+    def modules(self) -> list[Path]:
+        objects = (self.tree / "modules.order").read_text().split()
+        return [(self.tree / name).with_suffix(".ko") for name in objects]
+
+    def build_module(self, source: Path, *, plugin: bool = True) -> Path:
+        """Build the one out-of-tree module in `source`, as its author would."""
+        name = source.name if plugin else f"{source.name}-no-plugin"
+        directory = BUILD / "tests" / self.tree.name / name
+        files = [source / "Kbuild", *source.glob("*.[ch]")]
+
+        def build() -> None:
+            # kbuild writes its output beside the source, so it gets a copy.
+            for file in files:
+                shutil.copy(file, directory)
+            flags = [] if plugin else ["KRX_CFLAGS="]
+            log = run(
+                "sh", "-c", 'make -s "$@" 2>&1', "-", "-C", self.tree, f"M={directory}", *flags
+            )
+            if "warning" in log.lower():
+                raise HarnessError(f"{source} builds with warnings against {self.tree}:\n{log}")
+
+        cached(directory, [*files, self.image, *PLUGIN.parent.glob(PLUGIN.name)], build)
+        (module,) = directory.glob("*.ko")
+        return module

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The guest's memory map, from its page-table dump and its symbols."""
+
+import re
+from dataclasses import dataclass
+
+from .guest import Guest
+
+PAGE = 4096
+GUARD = 2 << 20
+SLACK = 64 << 10
+TOP = 1 << 64
+
+# The dump gives no flags for a range that is not mapped.
+MAPPED_RANGE = re.compile(r"^0x(\w{16})-0x(\w{16}) +\w+ +(\S.*\S) +p[a-z4]{2}$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Mapping:
+    start: int
+    end: int
+    writable: bool
+    executable: bool
+
+    def __repr__(self) -> str:
+        return f"{self.start:#x}-{self.end:#x} r{'-w'[self.writable]}{'-x'[self.executable]}"
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return self.start < end and start < self.end
+
+
+@dataclass(frozen=True)
+class Symbol:
+    address: int
+    kind: str
+    name: str
+    owner: str = ""
+
+    def __repr__(self) -> str:
+        return f"{self.address:#x} {self.kind} {self.name} {self.owner}"
+
+
+def mappings(guest: Guest, tables: str = "kernel") -> list[Mapping]:
+    dump = guest.output(f"cat /sys/kernel/debug/page_tables/{tables}")
+    return [
+        Mapping(int(start, 16), int(end, 16) or TOP, "RW" in flags, "x" in flags.split())
+        for start, end, flags in MAPPED_RANGE.findall(dump)
+    ]
+
+
+def kallsyms(guest: Guest) -> list[Symbol]:
+    lines = guest.output("cat /proc/kallsyms").splitlines()
+    return [Symbol(int(address, 16), *rest) for address, *rest in map(str.split, lines)]
+
+
+def limit(guest: Guest) -> int:
+    return guest.symbols("_krx_edata")["_krx_edata"]

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The emulated machine: QEMU's command line and its monitor."""
+
+import json
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .host import HarnessError, tool
+
+OVMF_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
+OVMF_VARS = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
+
+# A busy host stalls a guest at any moment, which the kernel's timer tests take for broken
+# hardware. A panic resets the machine at once, and that ends QEMU.
+KERNEL_PARAMETERS = "console=ttyS0 earlyprintk=ttyS0 no_timer_check tsc=reliable panic=-1"
+
+
+@dataclass(frozen=True)
+class Machine:
+    firmware: Literal["bios", "uefi"] = "bios"
+    cpus: int = 2
+    cpu_flags: str = ""
+    parameters: str = ""
+    count_instructions: bool = False
+
+    def command(self, image: Path, initramfs: Path) -> list[str]:
+        # No PKS or MPX, so that nothing but the compiled checks can stop a read.
+        cpu = ",".join(filter(None, ["max,pks=off,mpx=off", self.cpu_flags]))
+        command = [tool("qemu-system-x86_64", "qemu-system-x86")]
+        command += ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]
+        # With a thread per CPU, QEMU 7.2 can run stale translations of text that is being patched.
+        command += ["-accel", "tcg,thread=single", "-cpu", cpu, "-smp", str(self.cpus), "-m", "512"]
+        command += ["-kernel", str(image), "-initrd", str(initramfs)]
+        command += ["-append", f"{KERNEL_PARAMETERS} {self.parameters}"]
+        if self.firmware == "uefi":
+            if not OVMF_CODE.exists():
+                raise HarnessError(f"{OVMF_CODE} is missing: install the package ovmf")
+            command += ["-drive", f"if=pflash,format=raw,readonly=on,file={OVMF_CODE}"]
+            command += ["-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF_VARS}"]
+        if self.count_instructions:
+            command += ["-icount", "shift=0,sleep=off", "-seed", "1"]
+            command += ["-rtc", "base=2025-01-01,clock=vm"]
+        return command
+
+
+class Monitor:
+    """Looks at the guest from outside, over QMP."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.settimeout(60)
+        self._stream = connection.makefile("rw")
+        self._negotiated = False
+
+    def execute(self, line: str) -> str:
+        """Run a command of QEMU's human monitor."""
+        if not self._negotiated:
+            self._request("qmp_capabilities", {})
+            self._negotiated = True
+        return self._request("human-monitor-command", {"command-line": line})
+
+    def _request(self, name: str, arguments: dict[str, str]) -> str:
+        print(json.dumps({"execute": name, "arguments": arguments}), file=self._stream, flush=True)
+        for line in self._stream:
+            reply = json.loads(line)
+            if "error" in reply:
+                raise HarnessError(f"QEMU refused {name} {arguments}: {reply['error']}")
+            if "return" in reply:
+                return str(reply["return"])
+        raise HarnessError("QEMU closed its monitor")
