@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Unpack, patch, configure and build the kernel. See docs/kernel.md.
+
+BUILD ?= $(abspath ../build)
+FLAVOUR ?= mini
+PROFILE ?=
+KERNEL_TARBALL ?= /usr/src/linux-source-6.12.tar.xz
+PLUGIN ?= $(BUILD)/plugin/krx.so
+JOBS ?= $(shell nproc)
+
+SOURCE := $(BUILD)/linux
+TREE := $(BUILD)/kernel/$(FLAVOUR)$(if $(PROFILE),-$(PROFILE))
+FRAGMENTS := configs/$(FLAVOUR).config $(if $(PROFILE),configs/profiles/$(PROFILE).config)
+
+names = $(basename $(notdir $(wildcard $(1)/*.config)))
+ifeq ($(filter $(FLAVOUR),$(call names,configs)),)
+$(error No flavour '$(FLAVOUR)'. Choose from: $(call names,configs))
+endif
+ifneq ($(filter-out $(call names,configs/profiles),$(PROFILE)),)
+$(error No profile '$(PROFILE)'. Choose from: $(call names,configs/profiles))
+endif
+
+# ccache goes on the PATH, not into CC: the compiler's name is part of every
+# recorded command, and external modules are built with plain gcc.
+export PATH := $(addsuffix :,$(firstword $(wildcard /usr/lib/ccache /usr/lib64/ccache)))$(PATH)
+export CCACHE_BASEDIR := $(BUILD)
+export KBUILD_BUILD_USER := krx
+export KBUILD_BUILD_HOST := krx
+
+# kbuild gives its own meaning to variables such as BUILD, O and SOURCE.
+MAKEOVERRIDES :=
+unexport BUILD FLAVOUR PROFILE
+
+.PHONY: kernel config source lint
+
+kernel: config
+	@echo "  KBUILD  $(TREE)"
+	@install -C -D -m 644 $(PLUGIN) $(TREE)/scripts/gcc-plugins/krx.so
+	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_FLAGS) bzImage modules
+
+config: source
+	@MAKEFLAGS= ./configure.sh $(SOURCE) $(TREE) $(FRAGMENTS)
+
+source:
+	@./prepare-source.sh $(KERNEL_TARBALL) $(SOURCE)
+
+CHECKPATCH = $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-types
+
+# The patches are not mailed, so nobody signs them off or maintains a list.
+lint: source
+	$(CHECKPATCH) --no-signoff --ignore FILE_PATH_CHANGES patches/*.patch
+	$(CHECKPATCH) --file $$(find files -type f)

@@ -1,0 +1,30 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# usage: configure.sh SOURCE OUTPUT FRAGMENT...
+#
+# Configure OUTPUT as allnoconfig plus the fragments, of which the later win.
+# Kconfig drops an option with unmet dependencies in silence; this does not.
+set -eu
+
+source=$1
+output=$2
+shift 2
+
+mkdir -p "$output"
+wanted=$output/fragments.config
+cat "$@" | awk '
+	/^CONFIG_[A-Za-z0-9_]+=/ { name = $0; sub(/=.*/, "", name) }
+	/^# CONFIG_[A-Za-z0-9_]+ is not set$/ { name = $2 }
+	name { if (!(name in line)) order[n++] = name; line[name] = $0; name = "" }
+	END { for (i = 0; i < n; i++) print line[order[i]] }' >"$wanted"
+
+"${MAKE:-make}" -s -C "$source" O="$output" KCONFIG_ALLCONFIG="$wanted" allnoconfig
+
+if grep '^CONFIG_' "$wanted" | grep -vxFf "$output/.config" >&2 ||
+	sed -n 's/^# \(CONFIG_[^ ]*\) is not set$/^\1=/p' "$wanted" |
+	grep -f - "$output/.config" >&2; then
+	echo "$0: Kconfig overruled the fragments on the options above: add their dependencies" >&2
+	rm "$output/.config"
+	exit 1
+fi

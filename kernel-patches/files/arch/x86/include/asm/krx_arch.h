@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the rest of arch/x86 calls in arch/x86/krx. */
+#ifndef _ASM_X86_KRX_ARCH_H
+#define _ASM_X86_KRX_ARCH_H
+
+#include <linux/krx.h>
+
+#include <asm/insn.h>
+#include <asm/pgtable_types.h>
+#include <asm/sections.h>
+
+struct pt_regs;
+
+#ifdef CONFIG_KRX
+
+extern char _krx_edata[];
+extern unsigned long _krx_percpu_limit;
+
+/* Whether @addr lies in the unmapped guard between the data and the text. */
+static inline bool krx_in_guard(unsigned long addr)
+{
+	return addr >= (unsigned long)_krx_edata && addr < (unsigned long)_stext;
+}
+
+int krx_decode_insn(struct insn *insn, const void *addr, int max_len);
+
+void krx_reserve_text(void);
+void krx_set_percpu_limit(void);
+void krx_protect_image(void);
+void krx_free_init_text(void);
+
+bool krx_handle_trap(struct pt_regs *regs);
+void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
+			 unsigned long address);
+
+#else /* !CONFIG_KRX */
+
+#define krx_decode_insn(insn, addr, max_len) \
+	insn_decode(insn, addr, max_len, INSN_MODE_KERN)
+
+static inline void krx_reserve_text(void) { }
+static inline void krx_set_percpu_limit(void) { }
+static inline void krx_free_init_text(void) { }
+static inline bool krx_handle_trap(struct pt_regs *regs) { return false; }
+static inline void krx_note_page_fault(struct pt_regs *regs,
+				       unsigned long error_code,
+				       unsigned long address) { }
+
+#endif /* CONFIG_KRX */
+
+#endif /* _ASM_X86_KRX_ARCH_H */

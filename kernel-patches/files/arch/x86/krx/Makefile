@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+# The accessor's callers patch ftrace's own call sites.
+CFLAGS_REMOVE_code.o = $(CC_FLAGS_FTRACE)
+
+obj-y += accessor.o code.o layout.o limit.o sysfs.o violation.o

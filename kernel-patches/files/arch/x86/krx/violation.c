@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What happens when a read of the code region is stopped. */
+
+#define pr_fmt(fmt) "krx: " fmt
+
+#include <linux/atomic.h>
+#include <linux/init.h>
+#include <linux/kdebug.h>
+#include <linux/kprobes.h>
+#include <linux/panic.h>
+#include <linux/printk.h>
+#include <linux/sched/debug.h>
+
+#include <asm/krx.h>
+#include <asm/krx_arch.h>
+#include <asm/trap_pf.h>
+
+#include "violation.h"
+
+static bool panic_on_violation __ro_after_init;
+static atomic_long_t violations;
+
+static int __init parse_violation_action(char *action)
+{
+	if (action && !strcmp(action, "panic"))
+		panic_on_violation = true;
+	else if (action && !strcmp(action, "oops"))
+		panic_on_violation = false;
+	else
+		pr_warn("ignoring krx.violation=%s: use oops or panic\n", action ?: "");
+
+	return 0;
+}
+early_param("krx.violation", parse_violation_action);
+
+long krx_violation_count(void)
+{
+	return atomic_long_read(&violations);
+}
+
+static void report_violation(struct pt_regs *regs)
+{
+	atomic_long_inc(&violations);
+	pr_emerg("violation: read of the code region in %pS\n", (void *)regs->ip);
+
+	if (panic_on_violation) {
+		show_regs(regs);
+		panic("kR^X violation");
+	}
+}
+NOKPROBE_SYMBOL(report_violation);
+
+/* Return false if this invalid opcode is not a failed range check. */
+bool krx_handle_trap(struct pt_regs *regs)
+{
+	static const u8 trap[] = { KRX_TRAP_BYTES };
+
+	if (user_mode(regs) || krx_compare_code((void *)regs->ip, trap, sizeof(trap)))
+		return false;
+
+	report_violation(regs);
+	die("kR^X violation", regs, 0);
+	return true;
+}
+NOKPROBE_SYMBOL(krx_handle_trap);
+
+/*
+ * A read that starts in the data and runs on is stopped by the guard, not by a
+ * check. The caller goes on to oops.
+ */
+void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
+			 unsigned long address)
+{
+	if (krx_in_guard(address) && !(error_code & (X86_PF_WRITE | X86_PF_INSTR)))
+		report_violation(regs);
+}
+NOKPROBE_SYMBOL(krx_note_page_fault);

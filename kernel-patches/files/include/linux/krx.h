@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The way in for code that has to read code: patching, tracing and trap
+ * decoding. None of it is exported to modules.
+ */
+#ifndef _LINUX_KRX_H
+#define _LINUX_KRX_H
+
+#include <linux/string.h>
+#include <linux/types.h>
+#include <linux/uaccess.h>
+
+#ifdef CONFIG_KRX
+
+/* /sys/kernel/krx */
+extern struct kobject *krx_kobj;
+
+/* The accessor. Returns how many bytes a fault left uncopied. */
+size_t __krx_read_code(void *dst, const void *src, size_t len);
+
+/* As copy_from_kernel_nofault(), but @src may be code. */
+long krx_read_code(void *dst, const void *src, size_t len);
+
+/* As memcmp(), but @code may be code. */
+int krx_compare_code(const void *code, const void *data, size_t len);
+
+/* As memcpy(), but @src may be code. Safe in noinstr code. */
+static __always_inline void krx_copy_code(void *dst, const void *src, size_t len)
+{
+	__krx_read_code(dst, src, len);
+}
+
+/* As *(type *)ptr, but @ptr may point to code. Safe in noinstr code. */
+#define krx_code_value(type, ptr)					\
+({									\
+	type __value = 0;						\
+									\
+	krx_copy_code(&__value, (const void *)(ptr), sizeof(__value));	\
+	__value;							\
+})
+
+#else /* !CONFIG_KRX */
+
+#define krx_read_code			copy_from_kernel_nofault
+#define krx_compare_code		memcmp
+#define krx_copy_code			memcpy
+#define krx_code_value(type, ptr)	(*(type *)(ptr))
+
+#endif /* CONFIG_KRX */
+
+#endif /* _LINUX_KRX_H */
