@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! Entry points: the instructions that may be reached from anywhere, and so have no facts.
+
+use super::Program;
+use super::op::{OpId, mark};
+use super::tables::{Tables, linked_pointer, only_describes_code};
+use crate::Rule;
+use crate::elf::{Address, Meaning, Patch, Place};
+use crate::report::Faults;
+
+pub fn mark_entries(
+    program: &mut Program,
+    tables: &Tables,
+    taken: &[(OpId, Address)],
+    faults: &mut Faults,
+) {
+    from_symbols(program, faults);
+    for &(id, address) in taken {
+        // In a linked image any number looks like an address.
+        if !program.image.linked || program.position_of(address).is_some() {
+            if let Err(why) = enter(program, address) {
+                program.refuse(faults, Rule::BadControlFlow, id, why);
+            }
+        }
+    }
+    let image = program.image;
+    let mut relocations = Vec::new();
+    for (index, section) in image.sections.iter().enumerate() {
+        let place = |offset| Place { section: index, offset };
+        if !section.is_loaded() || section.is_code() {
+            continue;
+        }
+        if image.linked {
+            for word in (0..section.bytes.len() as u64).step_by(8).map(place) {
+                let address = linked_pointer(image, word, Patch::Whole);
+                // Data that merely looks like a pointer into an instruction is no finding.
+                if address.offset < 0
+                    && program.position_of(address).is_some()
+                    && !tables.covers(word)
+                {
+                    enter(program, address).ok();
+                }
+            }
+        } else if !tables.covers(place(0)) {
+            image.relocations(index, &mut relocations, faults);
+            if only_describes_code(section.name) {
+                continue;
+            }
+            for relocation in &relocations {
+                if let Err(why) = from_pointer(program, relocation.target, relocation.patch) {
+                    faults.add(Rule::BadControlFlow, place(relocation.offset), why);
+                }
+            }
+        }
+    }
+}
+
+fn enter(program: &mut Program, address: Address) -> Result<(), &'static str> {
+    let id = program.destination(None, address)?;
+    program.op_mut(id).marks |= mark::ENTRY;
+    Ok(())
+}
+
+fn from_symbols(program: &mut Program, faults: &mut Faults) {
+    let image = program.image;
+    for label in &image.labels {
+        // A linked image has lost the relocations that tell which functions have their address taken.
+        let is_entry = label.is_global || (image.linked && image.starts_function(label));
+        let address = image.address_of(label.place);
+        let is_marker = !label.is_function && program.position_of(address).is_none();
+        if is_entry && !label.is_object && !(image.linked && is_marker) {
+            if let Err(why) = enter(program, address) {
+                faults.add(Rule::BadControlFlow, label.place, why);
+            }
+        }
+    }
+}
+
+fn from_pointer(program: &mut Program, target: Address, patch: Patch) -> Result<(), &'static str> {
+    let image = program.image;
+    if image.meanings.get(target.anchor as usize) != Some(&Meaning::Code)
+        || image.is_import(target.anchor)
+    {
+        return Ok(());
+    }
+    // The relocation does not say what the offset is added to. A symbol shows that it is the field.
+    let place = Place { section: target.anchor as usize, offset: target.offset as u64 };
+    if patch.is_relative()
+        && image.labels.binary_search_by_key(&place, |label| label.place).is_err()
+    {
+        return Err(
+            "a relative pointer to code names no symbol, as in a position-independent jump table",
+        );
+    }
+    enter(program, target)
+}

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! The code of a file: its instructions, and every way in which control may pass between them.
+
+mod allow;
+mod alternatives;
+mod decode;
+mod entries;
+mod lift;
+mod lift_rare;
+pub mod op;
+mod operands;
+mod patch_sites;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::elf::{ABSOLUTE, Address, Image, Meaning, Place};
+use crate::report::Faults;
+use crate::{Error, MAX_INSTRUCTIONS, Rule, Statistics};
+use op::{Flow, NOWHERE, OUTSIDE, Op, OpId, mark};
+
+/// Where a code section lies in the numbering of positions.
+#[derive(Clone, Copy)]
+struct Span {
+    section: usize,
+    start: u32,
+    size: u32,
+}
+
+/// The instructions that start within 64 positions.
+#[derive(Clone, Copy, Default)]
+struct Starts {
+    bits: u64,
+    first: OpId,
+}
+
+/// An edge that no instruction spells out.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detour {
+    /// Taken instead of running the instruction.
+    Alternative,
+    /// Taken when the instruction faults.
+    Fixup,
+}
+
+pub struct Program<'a> {
+    pub image: &'a Image<'a>,
+    /// Each section's instructions and its end, then the copies of the replacements.
+    pub ops: Vec<Op>,
+    /// The image's meanings, with the imports that are called known as code.
+    pub meanings: Vec<Meaning>,
+    pub statistics: Statistics,
+    /// Sorted once the program is built.
+    detours: Vec<(OpId, Detour, OpId)>,
+    spans: Vec<Span>,
+    starts: Vec<Starts>,
+    /// For each instruction inside a site, the innermost such site.
+    sites: BTreeMap<OpId, Range<OpId>>,
+    /// The first instruction that is a copy.
+    first_copy: OpId,
+    /// The position at which each copy runs.
+    copy_positions: Vec<u32>,
+}
+
+impl<'a> Program<'a> {
+    pub fn build(image: &'a Image<'a>, faults: &mut Faults) -> Result<Self, Error> {
+        let mut program = Self::empty(image)?;
+        let references = decode::decode(&mut program, faults)?;
+        program.first_copy = program.ops.len() as OpId;
+        let tables = tables::Tables::find(image, faults);
+        let copied_branches = alternatives::expand(&mut program, &tables, faults)?;
+        let jump_labels = patch_sites::apply(&mut program, &tables, faults);
+        entries::mark_entries(&mut program, &tables, &references.taken, faults);
+        let branches = references.branches.iter().chain(&copied_branches).chain(&jump_labels);
+        for &branch in branches.clone() {
+            program.resolve(branch, faults);
+        }
+        for &branch in branches {
+            program.simplify(branch);
+        }
+        program.detours.sort_unstable();
+        program.detours.dedup();
+        program.statistics.functions =
+            image.labels.iter().filter(|label| image.starts_function(label)).count();
+        Ok(program)
+    }
+
+    fn empty(image: &'a Image<'a>) -> Result<Self, Error> {
+        let mut spans = Vec::new();
+        let (mut code_bytes, mut start) = (0, 0);
+        for (section, contents) in
+            image.sections.iter().enumerate().filter(|(_, section)| section.is_code())
+        {
+            // The file's size bounds the sum, so it fits. The gap gives a section's end its own place.
+            let size = contents.bytes.len() as u32;
+            spans.push(Span { section, start, size });
+            start = (start + size + 1).next_multiple_of(64);
+            code_bytes += contents.bytes.len();
+        }
+        const LONGEST_INSTRUCTION: usize = 15;
+        if code_bytes > MAX_INSTRUCTIONS * LONGEST_INSTRUCTION {
+            return Err(Error::TooLarge { what: "instructions", limit: MAX_INSTRUCTIONS });
+        }
+        Ok(Self {
+            image,
+            ops: Vec::with_capacity((code_bytes / 3 + spans.len()).min(MAX_INSTRUCTIONS)),
+            meanings: image.meanings.clone(),
+            statistics: Statistics { code_bytes, ..Statistics::default() },
+            detours: Vec::new(),
+            spans,
+            starts: vec![Starts::default(); start as usize / 64],
+            sites: BTreeMap::new(),
+            first_copy: 0,
+            copy_positions: Vec::new(),
+        })
+    }
+
+    #[inline]
+    fn push(&mut self, op: Op) {
+        let starts = &mut self.starts[op.position as usize / 64];
+        if starts.bits == 0 {
+            starts.first = self.ops.len() as OpId;
+        }
+        starts.bits |= 1 << (op.position % 64);
+        self.ops.push(op);
+    }
+
+    pub fn op(&self, id: OpId) -> &Op {
+        &self.ops[id as usize]
+    }
+
+    fn op_mut(&mut self, id: OpId) -> &mut Op {
+        &mut self.ops[id as usize]
+    }
+
+    /// The position of an address that lies in this file's code.
+    fn position_of(&self, address: Address) -> Option<u32> {
+        let within = |span: &Span, offset: u64| {
+            (offset < span.size.into()).then(|| span.start + offset as u32)
+        };
+        let offset = address.offset as u64;
+        if self.image.linked && address.anchor == ABSOLUTE {
+            return self.spans.iter().find_map(|span| {
+                within(span, offset.wrapping_sub(self.image.sections[span.section].address))
+            });
+        }
+        let index = self
+            .spans
+            .binary_search_by_key(&(address.anchor as usize), |span| span.section)
+            .ok()?;
+        within(&self.spans[index], offset)
+    }
+
+    /// The instruction that starts at an address.
+    fn op_at(&self, address: Address) -> Result<OpId, &'static str> {
+        let position = self.position_of(address).ok_or("the destination lies outside the code")?;
+        let starts = self.starts[position as usize / 64];
+        let bit = 1 << (position % 64);
+        match starts.bits & bit {
+            0 => Err("the destination lies inside an instruction"),
+            _ => Ok(starts.first + (starts.bits & (bit - 1)).count_ones()),
+        }
+    }
+
+    /// The instruction at an address, if it is there whichever alternatives are applied.
+    fn destination(&self, from: Option<OpId>, address: Address) -> Result<OpId, &'static str> {
+        let id = self.op_at(address)?;
+        let is_in_same_site =
+            || from.zip(self.sites.get(&id)).is_some_and(|(from, site)| site.contains(&from));
+        match self.op(id) {
+            op if op.is(mark::TEMPLATE) => Err("the destination lies in a replacement"),
+            op if op.is(mark::INSIDE_SITE) && !is_in_same_site() => {
+                Err("the destination lies inside an alternative")
+            }
+            _ => Ok(id),
+        }
+    }
+
+    fn resolve(&mut self, id: OpId, faults: &mut Faults) {
+        let op = *self.op(id);
+        let address = op.form.address();
+        let found = if op.is(mark::TEMPLATE) {
+            return;
+        } else if op.target != NOWHERE {
+            Ok(op.target)
+        } else if self.image.is_import(address.anchor) && address.offset == 0 {
+            self.meanings[address.anchor as usize] = Meaning::Code;
+            self.op_mut(id).target = OUTSIDE;
+            return;
+        } else {
+            self.destination(Some(id), address)
+        };
+        match found {
+            Ok(target) if op.flow == Flow::Call => self.op_mut(target).marks |= mark::ENTRY,
+            Ok(target) => self.op_mut(id).target = target,
+            Err(why) => self.refuse(faults, Rule::BadControlFlow, id, why),
+        }
+    }
+
+    /// Keeps only the edges along which facts matter.
+    fn simplify(&mut self, id: OpId) {
+        let op = self.op(id);
+        let target = match self.ops.get(op.target as usize) {
+            _ if op.flow == Flow::Call => NOWHERE,
+            Some(to) if to.flow == Flow::Stop && !to.is(mark::REPLACED | mark::FAULTS) => NOWHERE,
+            Some(to) if to.is(mark::ENTRY) => OUTSIDE,
+            Some(_) => return self.op_mut(op.target).marks |= mark::LABEL,
+            None => return,
+        };
+        self.op_mut(id).target = target;
+    }
+
+    fn add_detour(&mut self, from: OpId, kind: Detour, to: OpId) {
+        self.op_mut(to).marks |= mark::LABEL;
+        self.detours.push((from, kind, to));
+    }
+
+    pub fn detours(&self, from: OpId, kind: Detour) -> impl Iterator<Item = OpId> {
+        let first = self.detours.partition_point(|edge| (edge.0, edge.1) < (from, kind));
+        self.detours[first..]
+            .iter()
+            .take_while(move |edge| (edge.0, edge.1) == (from, kind))
+            .map(|edge| edge.2)
+    }
+
+    fn place_at(&self, position: u32) -> Place {
+        let span = self.spans[..self.spans.partition_point(|span| span.start <= position)].last();
+        span.map_or(Place::default(), |span| Place {
+            section: span.section,
+            offset: (position - span.start).into(),
+        })
+    }
+
+    fn bytes(&self, id: OpId) -> &'a [u8] {
+        let op = self.op(id);
+        let place = self.place_at(op.position);
+        &self.image.sections[place.section].bytes[place.offset as usize..][..op.length.into()]
+    }
+
+    /// Reports a finding about an instruction.
+    #[cold]
+    pub fn refuse(&self, faults: &mut Faults, rule: Rule, id: OpId, why: &'static str) {
+        let position = self.op(id).position;
+        let runs_at = id
+            .checked_sub(self.first_copy)
+            .map_or(position, |copy| self.copy_positions[copy as usize]);
+        faults.add_moved(rule, self.place_at(position), self.place_at(runs_at), why);
+    }
+}
