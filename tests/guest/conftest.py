@@ -3,6 +3,7 @@
 
 import pytest
 
+from harness import log
 from harness.host import ROOT, static_program
 from harness.kernel import LEVEL_PROFILES, Kernel
 from harness.probe import boot_with_probe
@@ -47,11 +48,24 @@ def control(control_kernel):
 
 
 @pytest.fixture(scope="session")
-def untroubled(variant):
-    """For ordinary work, which has to leave no warning behind."""
-    programs = [static_program(source) for source in (ROOT / "tests/programs").glob("*.c")]
+def programs():
+    return [static_program(source) for source in (ROOT / "tests/programs").glob("*.c")]
+
+
+@pytest.fixture(scope="session")
+def workhorse(variant, programs):
+    """For ordinary work, where nothing oopses."""
     with boot_with_probe(*variant, programs) as probe:
         yield probe
+
+
+@pytest.fixture
+def guest(workhorse):
+    """The workhorse, for a case that has to cause neither a warning nor a violation."""
+    start = len(workhorse.guest.log)
+    yield workhorse.guest
+    assert workhorse.guest.violations() == 0
+    assert not log.warnings(workhorse.guest.log[start:])
 
 
 @pytest.fixture(scope="module", params=STRING_FEATURES)

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The ways in which a read by the probe driver can end."""
 
+import time
+from collections.abc import Callable
+
 from harness import log
 from harness.guest import Result
 from harness.probe import Probe
@@ -11,6 +14,15 @@ CODE = ["kernel-code", "module-code"]
 
 def word(value: int) -> bytes:
     return value.to_bytes(8, "little")
+
+
+def eventually(condition: Callable[[], bool]) -> bool:
+    """Wait for what the kernel leaves to a worker."""
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.1)
+    return False
 
 
 def assert_read(result: Result, expected: bytes) -> None:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from .host import HarnessError, run, tool
+from .host import MODTOOL, HarnessError, run, tool
 from .kernel import Kernel
 
 
@@ -25,6 +25,10 @@ def build(kernel: Kernel, files: Iterable[Path], directory: Path) -> Path:
 
     shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
     shutil.copy(static_busybox(), root / "bin")
+    if MODTOOL.exists():
+        # The kernel's module gate runs it. A guest that loads no module can do without.
+        (root / "usr/sbin").mkdir(parents=True)
+        shutil.copy(MODTOOL, root / "usr/sbin")
     for file in files:
         shutil.copy(file, root if file.suffix == ".ko" else root / "bin")
     for module in kernel.modules:

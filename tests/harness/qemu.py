@@ -2,6 +2,7 @@
 """The emulated machine: QEMU's command line and its monitor."""
 
 import json
+import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ class Machine:
     cpus: int = 2
     cpu_flags: str = ""
     parameters: str = ""
+    disk: Path | None = None
     count_instructions: bool = False
 
     def command(self, image: Path, initramfs: Path) -> list[str]:
@@ -33,12 +35,15 @@ class Machine:
         # With a thread per CPU, QEMU 7.2 can run stale translations of text that is being patched.
         command += ["-accel", "tcg,thread=single", "-cpu", cpu, "-smp", str(self.cpus), "-m", "512"]
         command += ["-kernel", str(image), "-initrd", str(initramfs)]
-        command += ["-append", f"{KERNEL_PARAMETERS} {self.parameters}"]
+        extra = os.environ.get("KRX_BOOT_PARAMETERS", "")
+        command += ["-append", f"{KERNEL_PARAMETERS} {extra} {self.parameters}"]
         if self.firmware == "uefi":
             if not OVMF_CODE.exists():
                 raise HarnessError(f"{OVMF_CODE} is missing: install the package ovmf")
             command += ["-drive", f"if=pflash,format=raw,readonly=on,file={OVMF_CODE}"]
             command += ["-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF_VARS}"]
+        if self.disk:
+            command += ["-drive", f"if=virtio,format=raw,file={self.disk}"]
         if self.count_instructions:
             command += ["-icount", "shift=0,sleep=off", "-seed", "1"]
             command += ["-rtc", "base=2025-01-01,clock=vm"]

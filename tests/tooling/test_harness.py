@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The harness notices what goes wrong, since every guest case relies on that."""
+
+import pytest
+
+from harness.guest import GuestDied, boot
+from harness.host import HarnessError
+from harness.kernel import Kernel
+from harness.qemu import Machine
+
+
+def test_commands_statuses_and_a_hang(control_kernel):
+    with boot(control_kernel) as guest:
+        assert guest.run("printf '%s' 'a\\n$b'\necho c >&2").output == "a\\n$bc\n"
+        assert guest.attempt("(exit 7); true").status == 7
+        assert guest.attempt("kill -9 $$").killed
+        with pytest.raises(HarnessError, match="status 1"):
+            guest.run("false")
+        with pytest.raises(HarnessError, match="cannot read 8 bytes"):
+            guest.peek(2**64 - 4096, 8)
+
+        with pytest.raises(HarnessError, match="no answer within 1 s while running `sleep 999`"):
+            guest.run("sleep 999", timeout=1)
+        with pytest.raises(HarnessError, match="lost earlier"):
+            guest.run("true")
+
+
+def test_failed_boot_shows_the_console(control_kernel):
+    machine = Machine(parameters="rdinit=/missing")
+    with pytest.raises(GuestDied, match="Kernel panic"), boot(control_kernel, machine):
+        pass
+
+
+def test_missing_kernel_names_its_make_command(tmp_path):
+    kernel = Kernel(tmp_path / "mini-level2")
+    with pytest.raises(HarnessError, match="run `make kernel PROFILE=level2`"), boot(kernel):
+        pass
