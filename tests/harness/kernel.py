@@ -2,10 +2,11 @@
 """A built kernel: its kbuild output tree, and modules built against it."""
 
 import shutil
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from .host import BUILD, PLUGIN, HarnessError, cached, run
+from .host import BUILD, HarnessError, cached, run
 
 # The default build, which has no profile, is level 4.
 LEVEL_PROFILES = {0: "level0", 1: "level1", 2: "level2", 3: "level3", 4: ""}
@@ -43,7 +44,9 @@ class Kernel:
     def build_module(self, source: Path, *, plugin: bool = True) -> Path:
         """Build the one out-of-tree module in `source`, as its author would."""
         name = source.name if plugin else f"{source.name}-no-plugin"
-        directory = BUILD / "tests" / self.tree.name / name
+        # Trees in different places may share a name.
+        place = zlib.crc32(bytes(self.tree))
+        directory = BUILD / "tests" / f"{self.tree.name}-{place:08x}" / name
         files = [source / "Kbuild", *source.glob("*.[ch]")]
 
         def build() -> None:
@@ -57,6 +60,6 @@ class Kernel:
             if "warning" in log.lower():
                 raise HarnessError(f"{source} builds with warnings against {self.tree}:\n{log}")
 
-        cached(directory, [*files, self.image, *PLUGIN.parent.glob(PLUGIN.name)], build)
+        cached(directory, [*files, self.image, *self.tree.glob("scripts/gcc-plugins/krx.so")], build)
         (module,) = directory.glob("*.ko")
         return module
