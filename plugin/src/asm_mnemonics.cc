@@ -31,7 +31,7 @@ constexpr Group groups[] = {
 			       "prefetcht2 clflush clflushopt clwb cldemote invlpg" },
 	{ Mnemonic::tests_bit, "bt bts btr btc" },
 	{ Mnemonic::jumps, "jmp" },
-	{ Mnemonic::traps, "ud2" },
+	{ Mnemonic::traps, "ud1 ud2" },
 };
 
 constexpr std::string_view conditions =

@@ -26,6 +26,7 @@ constexpr Text harmless_directives[] = {
 // Instructions that the kernel spells as bytes.
 constexpr std::pair<Text, Text> byte_spellings[] = {
 	{ "0x0f,0x0b", "ud2" },
+	{ "0x0f,0xb9,0xc0", "ud1" },
 	{ "0x0f,0x01,0xca", "clac" },
 	{ "0x0f,0x01,0xcb", "stac" },
 	{ "0x0f,0x1f,0x44,0x00,0x00", "nop" },
@@ -145,9 +146,19 @@ RegSet named_register(Text argument)
 	return 0;
 }
 
+bool is_small_mask(Text argument)
+{
+	if (argument.size() < 2 || argument[0] != '$' || !ISDIGIT(argument[1]))
+		return false;
+	const std::string digits(argument.substr(1));
+	char *end = nullptr;
+	return strtoull(digits.c_str(), &end, 0) <= max_drift && !*end;
+}
+
 class Parser {
 public:
 	AsmTemplate result;
+	bool has_jumps = false;
 
 	void statement(Text text)
 	{
@@ -155,7 +166,9 @@ public:
 			Text word = take_word(text);
 			if (starts_with(text, ":")) {
 				text = trim(text.substr(1));
-				masked = {};
+				// The lock prefix has a label too, but nothing jumps to it.
+				if (has_jumps)
+					masked = {};
 			} else if (starts_with(word, ".")) {
 				return directive(word, text);
 			} else if (section == Section::table) {
@@ -251,7 +264,7 @@ private:
 		    sole_operand(last) >= 0)
 			result.unbounded_bit_tests.push_back(
 				{ sole_operand(first), sole_operand(last) });
-		masked = starts_with(name, "and") && starts_with(first, "$") ? last : Text();
+		masked = starts_with(name, "and") && is_small_mask(first) ? last : Text();
 	}
 
 	bool is_masked(Text argument) const
@@ -315,6 +328,8 @@ AsmTemplate parse_asm_template(const char *text, bool is_basic)
 {
 	Parser parser;
 	const std::string statements = normalize(text, is_basic);
+	for (size_t j = statements.find('j'); j != npos; j = statements.find('j', j + 1))
+		parser.has_jumps |= j == 0 || !ISIDNUM(statements[j - 1]);
 	for (Text rest = statements; !rest.empty();) {
 		size_t length = std::min(rest.find('\n'), rest.size());
 		parser.statement(rest.substr(0, length));

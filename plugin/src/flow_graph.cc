@@ -2,9 +2,28 @@
 #include "flow_graph.h"
 
 #include "df.h"
+#include "sreal.h"
 
 namespace krx {
 namespace {
+
+double frequency_of(const rtx_insn *insn)
+{
+	const_basic_block block = BLOCK_FOR_INSN(insn);
+	const profile_count calls = ENTRY_BLOCK_PTR_FOR_FN(cfun)->count;
+	if (!block || !block->count.initialized_p() || !calls.nonzero_p())
+		return 0;
+	return block->count.to_sreal_scale(calls).to_double();
+}
+
+double branch_probability(const rtx_insn *jump)
+{
+	const_rtx note = find_reg_note(jump, REG_BR_PROB, nullptr);
+	if (!note)
+		return 0.5;
+	profile_probability taken = profile_probability::from_reg_br_prob_note(XINT(note, 0));
+	return taken.initialized_p() ? double(taken.to_reg_br_prob_base()) / REG_BR_PROB_BASE : 0.5;
+}
 
 // Cuts the instruction stream into blocks and connects them.
 class Builder {
@@ -16,6 +35,7 @@ public:
 		graph.steps.reserve(get_max_uid() / 2);
 		open_block();
 		graph.blocks[0].is_entry = true;
+		graph.blocks[0].frequency = 1;
 		for (rtx_insn *insn = get_insns(); insn; insn = NEXT_INSN(insn))
 			visit(insn);
 		if (is_open)
@@ -48,8 +68,11 @@ private:
 	void open_block()
 	{
 		graph.blocks.emplace_back().first = int(graph.steps.size());
-		if (falling >= 0)
+		if (falling >= 0) {
 			connect(falling, current());
+			graph.blocks.back().frequency = graph.blocks[falling].frequency -
+							graph.blocks[falling].branch_frequency;
+		}
 		is_open = true;
 	}
 
@@ -98,6 +121,7 @@ private:
 		}
 		open_block();
 		block_of_label[label] = current();
+		graph.blocks.back().frequency = frequency_of(label);
 		if (is_taken_label(label)) {
 			graph.blocks.back().is_entry = true;
 			taken_labels.push_back(current());
@@ -114,8 +138,12 @@ private:
 			anchor.checks_stack = true;
 			anchor.pins_checks = true;
 		}
-		if (JUMP_P(insn))
-			close_block();
+		if (!JUMP_P(insn))
+			return;
+		Block &block = graph.blocks.back();
+		if (any_condjump_p(insn))
+			block.branch_frequency = block.frequency * branch_probability(insn);
+		close_block();
 	}
 
 	void connect_indirect(int from, int to)
@@ -145,6 +173,8 @@ private:
 						       XEXP(ASM_OPERANDS_LABEL(operands, i), 0)));
 		} else if (rtx label = JUMP_LABEL(last.insn); label && !ANY_RETURN_P(label)) {
 			connect(block, block_of_label.at(label));
+			if (any_condjump_p(last.insn))
+				graph.blocks[block].branch_target = block_of_label.at(label);
 		}
 	}
 };
@@ -254,6 +284,48 @@ FlowGraph build_flow_graph()
 	compute_liveness(graph);
 	number_frames(graph);
 	return graph;
+}
+
+int add_detour(FlowGraph &graph, int from)
+{
+	auto *branch = as_a<rtx_jump_insn *>(graph.steps[graph.blocks[from].last].insn);
+	rtx target = JUMP_LABEL(branch);
+	rtx_insn *gap = branch;
+	while (!BARRIER_P(gap))
+		gap = NEXT_INSN(gap);
+
+	rtx_code_label *label = gen_label_rtx();
+	emit_label_after(label, gap);
+	rtx_insn *jump =
+		emit_jump_insn_after_setloc(targetm.gen_jump(target), label, INSN_LOCATION(branch));
+	emit_barrier_after(jump);
+	JUMP_LABEL(jump) = target;
+	LABEL_NUSES(target)++;
+	redirect_jump(branch, label, 0);
+	CROSSING_JUMP_P(jump) = CROSSING_JUMP_P(branch);
+	CROSSING_JUMP_P(branch) = 0;
+
+	const int to = graph.blocks[from].branch_target;
+	const int detour = int(graph.blocks.size());
+	Step step;
+	step.insn = jump;
+	step.live = graph.steps[graph.blocks[to].first].live;
+	step.frame = graph.steps[graph.blocks[to].first].frame;
+	Block block;
+	block.first = block.last = int(graph.steps.size());
+	block.predecessors = { from };
+	block.successors = { to };
+	block.frequency = graph.blocks[from].branch_frequency;
+	graph.steps.push_back(step);
+	graph.blocks.push_back(block);
+
+	std::vector<int> &successors = graph.blocks[from].successors;
+	std::vector<int> &predecessors = graph.blocks[to].predecessors;
+	std::replace(successors.begin(), successors.end(), to, detour);
+	std::replace(predecessors.begin(), predecessors.end(), from, detour);
+	graph.blocks[from].branch_target = detour;
+	graph.order.insert(std::find(graph.order.begin(), graph.order.end(), from) + 1, detour);
+	return block.first;
 }
 
 } // namespace krx

@@ -30,10 +30,23 @@ struct Block {
 	// Control may arrive from where the graph does not show.
 	bool is_entry = false;
 	bool is_loop_head = false;
+
+	// GCC's guess of how often the block runs in one call, or 0 if it has made none.
+	double frequency = 0;
+	// Where a conditional jump at the end leads, and how often.
+	int branch_target = -1;
+	double branch_frequency = 0;
+
+	double frequency_to(int successor) const
+	{
+		if (branch_target < 0)
+			return frequency / double(successors.size());
+		return successor == branch_target ? branch_frequency : frequency - branch_frequency;
+	}
 };
 
 struct FlowGraph {
-	// Both in the order of the code.
+	// Both in the order of the code, but for detours.
 	std::vector<Step> steps;
 	std::vector<Block> blocks;
 	// Every block, in reverse postorder.
@@ -41,6 +54,10 @@ struct FlowGraph {
 };
 
 FlowGraph build_flow_graph();
+
+// Sends the conditional jump that ends a block through a new block, a detour, so that checks can
+// lie on that edge alone. Returns the detour's only step.
+int add_detour(FlowGraph &graph, int from);
 
 // Whether insn is a label, or what is left of one, whose address is taken.
 bool is_taken_label(const rtx_insn *insn);

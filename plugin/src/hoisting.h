@@ -7,7 +7,7 @@
 namespace krx {
 
 // Adds to `early`, and says whether it did.
-bool propose_early_checks(const FlowGraph &graph, const Options &options, const Solution &solution,
+bool propose_early_checks(FlowGraph &graph, const Options &options, const Solution &solution,
 			  EarlyChecks &early);
 
 } // namespace krx

@@ -190,7 +190,7 @@ private:
 
 } // namespace
 
-std::vector<Check> place_checks(const FlowGraph &graph, const Options &options)
+std::vector<Check> place_checks(FlowGraph &graph, const Options &options)
 {
 	EarlyChecks early;
 	Solution solution = Solver(graph, options, early).solve();

@@ -16,6 +16,11 @@ struct Check {
 	bool saves_scratch = false;
 	bool saves_flags = false;
 
+	int instructions() const
+	{
+		return 2 + (scratch != no_reg) + 2 * pushes();
+	}
+
 	int pushes() const
 	{
 		return saves_scratch + saves_flags;
@@ -31,7 +36,7 @@ struct Solution {
 	std::vector<std::optional<Facts>> facts_at_end;
 };
 
-// Returns checks that prove every read, in the order of the code.
-std::vector<Check> place_checks(const FlowGraph &graph, const Options &options);
+// Returns checks that prove every read, in the order of their steps. May add detours to the code.
+std::vector<Check> place_checks(FlowGraph &graph, const Options &options);
 
 } // namespace krx

@@ -51,19 +51,20 @@ struct Layout {
 
 	Layout(const FlowGraph &graph, const std::vector<Check> &checks, bool measure)
 	{
+		// By INSN_UID: the bytes that an instruction and its checks take, and then its offset.
+		std::vector<int64_t> places(get_max_uid());
+		auto place_of = [&](const Check &check) -> int64_t & {
+			return places[INSN_UID(graph.steps[check.step].insn)];
+		};
+		for (const Check &check : checks)
+			branch_offsets.push_back(place_of(check) += check_length(check));
+		for (const Step &step : graph.steps)
+			if (measure && !step.is_anchor)
+				places[INSN_UID(step.insn)] += estimate_length(step);
+
 		int64_t offset = 0;
-		size_t step = 0;
 		for (rtx_insn *insn = get_insns(); insn; insn = NEXT_INSN(insn)) {
-			for (; step < graph.steps.size() && graph.steps[step].insn == insn;
-			     step++) {
-				while (branch_offsets.size() < checks.size() &&
-				       checks[branch_offsets.size()].step == int(step)) {
-					offset += check_length(checks[branch_offsets.size()]);
-					branch_offsets.push_back(offset);
-				}
-				if (measure && !graph.steps[step].is_anchor)
-					offset += estimate_length(graph.steps[step]);
-			}
+			offset += std::exchange(places[INSN_UID(insn)], offset);
 			if (BARRIER_P(insn))
 				gaps.push_back({ offset, insn });
 			else if (is_section_switch(insn))
@@ -71,6 +72,8 @@ struct Layout {
 			else if (LABEL_P(insn))
 				offset += label_to_alignment(insn).levels[0].maxskip / 2;
 		}
+		for (size_t i = 0; i < checks.size(); i++)
+			branch_offsets[i] += place_of(checks[i]);
 	}
 
 	// The last gap at or before the offset.
@@ -169,8 +172,13 @@ std::vector<rtx_code_label *> place_traps(const FlowGraph &graph, const std::vec
 	};
 
 	std::vector<rtx_code_label *> labels(checks.size());
-	for (size_t i = 0; i < checks.size() && options.near_trap; i++)
-		labels[i] = placer.near_trap(kind_of(i), layout.branch_offsets[i]);
+	if (options.near_trap) {
+		std::multimap<int64_t, size_t> by_offset;
+		for (size_t i = 0; i < checks.size(); i++)
+			by_offset.emplace(layout.branch_offsets[i], i);
+		for (auto [offset, i] : by_offset)
+			labels[i] = placer.near_trap(kind_of(i), offset);
+	}
 	for (size_t i = 0; i < checks.size(); i++)
 		if (!labels[i])
 			labels[i] = placer.far_trap(kind_of(i));
