@@ -12,13 +12,11 @@
 #include <linux/init.h>
 #include <linux/memblock.h>
 #include <linux/percpu.h>
+#include <linux/processor.h>
 #include <linux/set_memory.h>
 
 #include <asm/krx_arch.h>
-#include <asm/processor.h>
 #include <asm/tlbflush.h>
-
-EXPORT_SYMBOL(_krx_edata);
 
 /*
  * Until the per-CPU areas exist, %gs points into the image and only the static

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 
+#include <linux/export.h>
 #include <linux/linkage.h>
 
 /*
@@ -12,3 +13,4 @@
  */
 	.section .krx.guard, "a", @progbits
 SYM_DATA(_krx_edata, .byte 0)
+EXPORT_SYMBOL(_krx_edata)

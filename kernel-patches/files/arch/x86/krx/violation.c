@@ -11,7 +11,6 @@
 #include <linux/printk.h>
 #include <linux/sched/debug.h>
 
-#include <asm/krx.h>
 #include <asm/krx_arch.h>
 #include <asm/trap_pf.h>
 
@@ -53,7 +52,7 @@ NOKPROBE_SYMBOL(report_violation);
 /* Return false if this invalid opcode is not a failed range check. */
 bool krx_handle_trap(struct pt_regs *regs)
 {
-	static const u8 trap[] = { KRX_TRAP_BYTES };
+	static const u8 trap[] = { 0x0f, 0xb9, 0xc0 };	/* ud1 %eax, %eax */
 
 	if (user_mode(regs) || krx_compare_code((void *)regs->ip, trap, sizeof(trap)))
 		return false;

@@ -74,8 +74,8 @@ static int connect_helper(struct subprocess_info *info, struct cred *cred)
 
 static int start_helper(struct conversation *talk)
 {
-	char *argv[] = { KRX_HELPER, "kernel-helper", NULL };
-	char *envp[] = { NULL };
+	char *argv[3] = { KRX_HELPER, "kernel-helper", NULL };
+	char *envp[1] = { NULL };
 	struct subprocess_info *info;
 	int err;
 

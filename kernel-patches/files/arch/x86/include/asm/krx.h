@@ -1,45 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Range checks for assembly, which the compiler plugin cannot see into.
+ * Range checks for inline assembly, which the compiler plugin cannot see into.
  * Nearly every header ends up including this one, so it includes nothing.
  */
 #ifndef _ASM_X86_KRX_H
 #define _ASM_X86_KRX_H
 
-/* ud1 %eax, %eax */
-#define KRX_TRAP_BYTES		0x0f, 0xb9, 0xc0
-
-#ifdef __ASSEMBLY__
-
-/* Jump to @fail unless @reg points below the code region. Clobbers flags. */
-.macro KRX_CHECK reg:req, fail:req
-#ifdef CONFIG_KRX
-	cmpq	$_krx_edata, \reg
-	jae	\fail
-#endif
-.endm
-
-/*
- * The @fail target of a routine that copies %rdx bytes. Callers pass any
- * pointer at all with a length of zero.
- */
-.macro KRX_COPY_FAILED label:req
-#ifdef CONFIG_KRX
-\label :
-	testq	%rdx, %rdx
-	jnz	.Lkrx_trap_\@
-	movq	%rdi, %rax
-	RET
-.Lkrx_trap_\@ :
-	.byte	KRX_TRAP_BYTES
-#endif
-.endm
-
 /*
  * KRX_PLUGIN is defined where the plugin runs. The vDSO, the decompressor and
  * the EFI stub use the same headers and have no _krx_edata to compare with.
  */
-#elif defined(KRX_PLUGIN)
+#ifdef KRX_PLUGIN
 
 #define KRX_INSTRUMENTED	1
 
@@ -107,11 +78,11 @@
 #define KRX_INSTRUMENTED		0
 #define KRX_SELF_CHECKED		""
 #define KRX_TRAP_ON_CODE		""
-#define KRX_CHECK(reg)			""
-#define KRX_CHECK_OR_JUMP(reg, fixup)	""
-#define KRX_CHECK_OR_FAIL(mem, fail)	""
+#define KRX_CHECK(...)			""
+#define KRX_CHECK_OR_JUMP(...)		""
+#define KRX_CHECK_OR_FAIL(...)		""
 #define KRX_SCRATCH			"cc"
-#define krx_bit_op(op, nr, addr)	({ false; })
+#define krx_bit_op(...)			({ false; })
 
 #endif
 
