@@ -63,10 +63,10 @@ want() {
 		wanted+=(busybox-static cpio kmod python3 qemu-system-x86)
 		;;
 	test)
-		wanted+=(csmith libcsmith-dev e2fsprogs ovmf python3-pytest)
+		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-pytest)
 		;;
 	lint)
-		wanted+=(clang-format clang-tidy git python3-venv shellcheck)
+		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
 		if is_packaged_cargo; then
 			want_rust "rust-web-clippy rustfmt-web" "rust-clippy rustfmt"
 		elif ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then

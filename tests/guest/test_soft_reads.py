@@ -34,7 +34,7 @@ def test_control_reads_code(control, way, target):
     assert_read(control.read(way, address), control.guest.peek(address, WAYS[way]))
 
 
-@pytest.mark.parametrize("address", [0, 2**64 - 8], ids=hex)
+@pytest.mark.parametrize("address", [0xFFFF800000000000, 2**64 - 8], ids=hex)
 @pytest.mark.parametrize("way", WAYS)
 def test_unmapped_address_still_fails_softly(protected, way, address):
     assert_refused_softly(protected, way, address)
