@@ -59,7 +59,7 @@ fn is_listed(mnemonic: M) -> bool {
             | M::Mov | M::Cli | M::Sti | M::Clac | M::Stac | M::Clts | M::Cpuid | M::Int | M::Int1
             | M::Rdmsr | M::Wrmsr | M::Wrmsrns | M::Rdtsc | M::Rdtscp | M::Rdpmc | M::Rdpid
             | M::Rdpru | M::Rdpkru | M::Wrpkru | M::Xgetbv | M::Xsetbv | M::Tilerelease
-            | M::Rdfsbase | M::Wrfsbase | M::Rdgsbase | M::Wrgsbase | M::Swapgs
+            | M::Rdfsbase | M::Wrfsbase | M::Rdgsbase | M::Wrgsbase | M::Swapgs | M::Lkgs
             | M::Sgdt | M::Sidt | M::Sldt | M::Str | M::Smsw | M::Lgdt | M::Lidt | M::Lldt | M::Ltr
             | M::Lar | M::Lsl | M::Verr | M::Verw | M::Invlpg | M::Invlpga | M::Invpcid
             | M::Xsave | M::Xsave64 | M::Xsavec | M::Xsavec64 | M::Xsaves | M::Xsaves64

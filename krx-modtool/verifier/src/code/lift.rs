@@ -10,7 +10,7 @@ use super::operands::{Gpr, Operands, gpr, space_of};
 use crate::elf::{ABSOLUTE, Address, Image, OPAQUE, Role};
 
 /// The addresses that a check must compare with.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Limits {
     data: Option<Address>,
     per_cpu: Option<Address>,

@@ -101,8 +101,7 @@ fn is_certain(instruction: &Instruction, used: &UsedMemory) -> bool {
                 | M::Vmaskmovdqu
         );
     // A system instruction may fail, or leave to a hypervisor, before it touches its operand.
-    let is_system = instruction.is_privileged()
-        || matches!(instruction.mnemonic(), M::Monitor | M::Monitorx | M::Umonitor | M::Clzero);
+    let is_system = instruction.is_privileged();
     !is_masked
         && !is_system
         && used.memory_size().size() != 0
@@ -112,7 +111,7 @@ fn is_certain(instruction: &Instruction, used: &UsedMemory) -> bool {
         )
 }
 
-fn only_touches_cache(instruction: &Instruction) -> bool {
+pub fn only_touches_cache(instruction: &Instruction) -> bool {
     matches!(
         instruction.mnemonic(),
         M::Prefetch
@@ -126,6 +125,10 @@ fn only_touches_cache(instruction: &Instruction) -> bool {
             | M::Clflushopt
             | M::Clwb
             | M::Cldemote
+            | M::Clzero
+            | M::Monitor
+            | M::Monitorx
+            | M::Umonitor
     )
 }
 
@@ -143,6 +146,7 @@ fn runs_other_code(instruction: &Instruction) -> bool {
             | M::Tdcall
             | M::Seamcall
             | M::Swapgs
+            | M::Lkgs
             | M::Wrgsbase
     ) || (instruction.mnemonic() == M::Mov && instruction.op0_register() == Register::GS)
 }

@@ -7,6 +7,8 @@ mod decode;
 mod entries;
 mod lift;
 mod lift_rare;
+#[cfg(test)]
+mod lift_tests;
 pub mod op;
 mod operands;
 mod patch_sites;

@@ -3,7 +3,7 @@
 //! cover whatever the kernel makes of that instruction.
 
 use super::op::{Effect, Flow, OpId, RSP, mark};
-use super::tables::{Kind, Row, Tables, linked_pointer};
+use super::tables::{Kind, RUNTIME_CONSTANTS, Row, Tables, linked_pointer};
 use super::{Detour, Program};
 use crate::Rule;
 use crate::elf::{Patch, Place, Role};
@@ -217,17 +217,20 @@ impl Sites<'_, '_> {
         }
     }
 
-    /// `vmlinux` fills in some immediates at boot, so the file does not tell their values.
+    /// The kernel fills in some immediates at boot, so the file does not tell their values.
     fn runtime_constants(&mut self) {
         let image = self.program.image;
-        let tables = image
-            .sections
-            .iter()
-            .enumerate()
-            .filter(|(_, section)| image.linked && section.name.starts_with(b"runtime_"));
-        for (section, contents) in tables {
-            for offset in (0..contents.bytes.len() as u64).step_by(4) {
-                let field = linked_pointer(image, Place { section, offset }, Patch::Relative32);
+        for (section, contents) in image.sections.iter().enumerate() {
+            if !contents.name.starts_with(RUNTIME_CONSTANTS) {
+                continue;
+            }
+            // `entries` reports what is wrong with these relocations.
+            let mut relocations = Vec::new();
+            image.relocations(section, &mut relocations, &mut Faults::default());
+            let offsets = (0..contents.bytes.len() as u64).step_by(4).filter(|_| image.linked);
+            let linked = offsets
+                .map(|offset| linked_pointer(image, Place { section, offset }, Patch::Relative32));
+            for field in linked.chain(relocations.iter().map(|relocation| relocation.target)) {
                 if let Some(id) =
                     (1..15).find_map(|back| self.program.op_at(field.plus(-back)).ok())
                 {

@@ -75,9 +75,13 @@ const TERSE_BUGS: Format = Format {
     pointers: &[NEAR],
 };
 
-/// Sections that describe code without making the kernel patch or enter it.
+/// How the tables of `runtime_const_ptr()` and its kin start their names.
+pub const RUNTIME_CONSTANTS: &[u8] = b"runtime_";
+
+/// Sections that point into code without making the kernel enter it there.
 pub fn only_describes_code(name: &[u8]) -> bool {
     matches!(name, b".orc_unwind_ip" | b".eh_frame" | b".sframe" | b"__patchable_function_entries")
+        || name.starts_with(RUNTIME_CONSTANTS)
 }
 
 pub struct Row<'a> {

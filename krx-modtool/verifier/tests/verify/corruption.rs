@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! Damaged and foreign files get an error or a verdict, never a panic.
+
+use krx_verifier::{Error, MAX_FUNCTION_BLOCKS, disassemble, verify};
+
+use crate::support::{binutils, function};
+
+fn sample() -> Vec<u8> {
+    function(include_str!("sample.s"))
+}
+
+#[test]
+fn the_sample_passes() {
+    assert_eq!(verify(&sample()).unwrap().findings, []);
+}
+
+#[test]
+fn foreign_files_are_named() {
+    let changed = |offset: usize, byte| {
+        let mut file = sample();
+        file[offset] = byte;
+        verify(&file)
+    };
+    assert_eq!(verify(b""), Err(Error::NotElf));
+    assert_eq!(verify(b"#!/bin/sh\n"), Err(Error::NotElf));
+    assert_eq!(changed(4, 1), Err(Error::ForeignArchitecture));
+    assert_eq!(changed(5, 2), Err(Error::ForeignArchitecture));
+    assert_eq!(changed(18, 183), Err(Error::ForeignArchitecture));
+    assert_eq!(changed(16, 3), Err(Error::UnsupportedType));
+    assert!(matches!(verify(&binutils("strip", &[], &sample())), Err(Error::Malformed(_))));
+}
+
+#[test]
+fn every_cut_is_an_error() {
+    let file = sample();
+    for length in 0..file.len() {
+        assert!(verify(&file[..length]).is_err(), "{length}");
+    }
+}
+
+#[test]
+fn an_oversized_function_is_an_error() {
+    let file = function(&format!(".fill {MAX_FUNCTION_BLOCKS}, 2, 0x74"));
+    assert!(matches!(verify(&file), Err(Error::TooLarge { limit: MAX_FUNCTION_BLOCKS, .. })));
+}
+
+#[test]
+fn random_damage_never_panics() {
+    const EDGES: [u64; 8] = [0, 1, 0xff, 0xfff1, 0x7fff_ffff, 0xffff_ffff, 1 << 63, u64::MAX];
+    let sample = sample();
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut errors, mut refusals) = (0, 0);
+    for _ in 0..50_000 {
+        let mut file = sample.clone();
+        for _ in 0..random.usize(1..4) {
+            let size = 1 << random.usize(..4);
+            let offset = random.usize(..file.len() / size) * size;
+            let value =
+                if random.bool() { EDGES[random.usize(..EDGES.len())] } else { random.u64(..256) };
+            file[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+        match verify(&file).map(|report| report.findings.into_iter().next()) {
+            Err(_) => errors += 1,
+            Ok(Some(finding)) => {
+                refusals += 1;
+                assert!(disassemble(&file, &finding, 2, 2).map_or(true, |lines| lines.len() <= 5));
+            }
+            Ok(None) => {}
+        }
+    }
+    assert!(
+        errors > 1000 && refusals > 1000,
+        "the damage missed: {errors} errors, {refusals} refusals"
+    );
+}

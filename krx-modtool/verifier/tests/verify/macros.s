@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The contract's checks and the kernel's tables, for the snippets.
+
+.macro check reg
+	cmp $_krx_edata, \reg
+	jae trap
+.endm
+
+.macro check_percpu reg
+	cmp _krx_percpu_limit(%rip), \reg
+	jae trap
+.endm
+
+.macro alt_entry site, replacement, site_length, length, flags=0
+	.pushsection .altinstructions, "a"
+	.long \site - ., \replacement - .
+	.word 117, \flags
+	.byte \site_length, \length
+	.popsection
+.endm
+
+.macro alt old, new, flags=0
+.Lold\@:
+	\old
+.Lpad\@:
+	.skip -(((.Lnew_end\@ - .Lnew\@) - (.Lpad\@ - .Lold\@)) > 0) * ((.Lnew_end\@ - .Lnew\@) - (.Lpad\@ - .Lold\@)), 0x90
+.Lold_end\@:
+	alt_entry .Lold\@, .Lnew\@, .Lold_end\@-.Lold\@, .Lnew_end\@-.Lnew\@, \flags
+	.pushsection .altinstr_replacement, "ax"
+.Lnew\@:
+	\new
+.Lnew_end\@:
+	.popsection
+.endm
+
+.macro extable from, to, data=1
+	.pushsection __ex_table, "a"
+	.long \from - ., \to - ., \data
+	.popsection
+.endm
+
+.macro jump_entry from, to
+	.pushsection __jump_table, "aw"
+	.long \from - ., \to - .
+	.quad key - .
+	.popsection
+.endm
+
+.macro bug_entry at
+	.pushsection __bug_table, "aw"
+	.long \at - ., file - .
+	.word 1, 1
+	.popsection
+.endm
+
+.macro site table, at
+	.pushsection \table, "a"
+	.long \at - .
+	.popsection
+.endm
+
+.macro static_call_site at
+	.pushsection .static_call_sites, "aw"
+	.long \at - ., key - .
+	.popsection
+.endm
+
+.macro pointer section, to
+	.pushsection \section, "a"
+	.quad \to
+	.popsection
+.endm
+
+.macro nop5
+	.byte 0x0f, 0x1f, 0x44, 0, 0
+.endm

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! Tests of the library through its public interface. They need binutils.
+
+mod checks;
+mod control_flow;
+mod corruption;
+mod facts;
+mod instructions;
+mod linked;
+mod patching;
+mod reports;
+mod sections;
+mod simulation;
+mod stack;
+mod support;
