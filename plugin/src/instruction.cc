@@ -48,7 +48,9 @@ public:
 			result.writes = 0;
 		else
 			describe_machine_instruction(pattern);
-		result.changes_frame |= RTX_FRAME_RELATED_P(insn);
+		// A `mov` that restores a register is not marked as frame-related.
+		result.changes_frame |= RTX_FRAME_RELATED_P(insn) ||
+					(last_memory && prologue_epilogue_contains(insn));
 	}
 
 private:
@@ -208,10 +210,6 @@ CASE_CONST_ANY:
 			break;
 		case UNSPEC_VOLATILE:
 			result.pins_checks = true;
-			if (XINT(x, 1) == UNSPECV_PROBE_STACK_RANGE &&
-			    !(result.defines & bit(SP_REG)))
-				return refuse(
-					"its probes are hidden; compile with -fno-stack-check");
 			is_plain = false;
 			break;
 		case TRAP_IF:

@@ -13,8 +13,10 @@
 namespace krx {
 namespace {
 
-// %rax comes first for its shorter compare. %rbp would confuse the unwinders.
-constexpr RegSet scratch_candidates = 0xffff & ~bit(BP_REG) & ~bit(SP_REG);
+// %rax comes first, and has the shortest compare. objtool would take the push of a callee-saved
+// register for part of the frame.
+constexpr RegSet scratch_candidates = bit(AX_REG) | bit(DX_REG) | bit(CX_REG) | bit(SI_REG) |
+				      bit(DI_REG) | bit(8) | bit(9) | bit(10) | bit(11);
 
 // The registers that this function may overwrite without having saved them.
 RegSet clobberable_regs()
@@ -170,6 +172,8 @@ private:
 			check.saves_scratch = true;
 			choice = scratch_candidates & ~spared;
 		}
+		if (!choice)
+			choice = scratch_candidates & ~read.address.regs();
 		check.scratch = take_first(choice);
 		return check_through(check, facts);
 	}
