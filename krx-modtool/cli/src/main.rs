@@ -1,32 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The krx-modtool command.
 
-mod check;
-mod terminal;
+// Rust's own start-up aborts if a standard descriptor is closed and /dev/null is missing, which
+// is how the kernel may run its helper.
+#![no_main]
 
-use std::process::ExitCode;
+mod args;
+mod audit;
+mod commands;
+mod examine;
+mod output;
+mod rules;
+mod status;
 
-use clap::{Parser, Subcommand};
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::{mem, panic};
 
-/// Verifies that kernel modules cannot read code.
-#[derive(Parser)]
-#[command(name = "krx-modtool", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
+use clap::Parser;
+
+use args::{Arguments, Command};
+use output::{Exit, Outcome, Text};
+
+#[allow(unsafe_code, reason = "naming a symbol is unsafe; nothing else defines main")]
+#[unsafe(no_mangle)]
+extern "C" fn main() -> c_int {
+    occupy_standard_descriptors();
+    let outcome = panic::catch_unwind(|| {
+        let mut text = Text::default();
+        let exit = run(Arguments::parse().command, &mut text);
+        text.print().and(exit)
+    });
+    match outcome {
+        Ok(Ok(exit)) => exit as c_int,
+        Ok(Err(message)) => {
+            output::warn(message);
+            Exit::Unverified as c_int
+        }
+        Err(_) => Exit::Unverified as c_int,
+    }
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Prove that every read in each file is safe
-    ///
-    /// Exits with 0 if all files pass, 1 if there are findings, and 2 if a file could not be
-    /// verified.
-    Check(check::Args),
+/// Keeps a file that we open later from becoming standard output or error.
+fn occupy_standard_descriptors() {
+    while let Some(filler) = File::open("/").ok().filter(|file| file.as_raw_fd() <= 2) {
+        mem::forget(filler);
+    }
 }
 
-fn main() -> ExitCode {
-    match Cli::parse().command {
-        Command::Check(args) => check::run(&args),
+fn run(command: Command, text: &mut Text) -> Outcome {
+    match command {
+        Command::Check(options) => commands::check::run(&options, text),
+        Command::Audit(options) => commands::audit::run(&options, text),
+        Command::Explain(options) => commands::explain::run(&options, text),
+        Command::Status(options) => commands::status::run(&options, text),
+        Command::Report(options) => commands::report::run(&options, text),
+        Command::Policy(action) => commands::policy::run(&action, text),
+        Command::KernelHelper => commands::kernel_helper::run(text),
+        Command::Generate { directory } => commands::generate::run(&directory),
     }
 }

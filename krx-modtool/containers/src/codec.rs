@@ -50,10 +50,9 @@ impl<'a, 'b> Decoder<'a, 'b> {
     fn new(codec: Codec, source: &'a mut Peek<'b>) -> io::Result<Self> {
         Ok(match codec {
             Codec::Gzip => Self::Gzip(GzDecoder::new(source)),
-            Codec::Xz => Self::Xz(XzDecoder::new_stream(
-                source,
-                Stream::new_stream_decoder(MAX_WINDOW, 0)?,
-            )),
+            Codec::Xz => {
+                Self::Xz(XzDecoder::new_stream(source, Stream::new_stream_decoder(MAX_WINDOW, 0)?))
+            }
             Codec::Zstd => {
                 let mut decoder = ZstdDecoder::with_buffer(source)?.single_frame();
                 decoder.window_log_max(MAX_WINDOW.ilog2())?;
@@ -90,12 +89,7 @@ pub struct Decompressor<'a, 'b> {
 
 impl<'a, 'b> Decompressor<'a, 'b> {
     pub fn new(codec: Codec, source: &'a mut Peek<'b>, budget: &'a Budget) -> Result<Self, Error> {
-        Ok(Self {
-            codec,
-            decoder: Some(Decoder::new(codec, source)?),
-            budget,
-            fault: None,
-        })
+        Ok(Self { codec, decoder: Some(Decoder::new(codec, source)?), budget, fault: None })
     }
 
     fn advance(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
@@ -120,18 +114,16 @@ impl Read for Decompressor<'_, '_> {
         match &self.fault {
             Some(fault) => Err(fault.clone().into()),
             None if buffer.is_empty() => Ok(0),
-            None => Ok(self
-                .advance(buffer)
-                .inspect_err(|fault| self.fault = Some(fault.clone()))?),
+            None => {
+                Ok(self.advance(buffer).inspect_err(|fault| self.fault = Some(fault.clone()))?)
+            }
         }
     }
 }
 
 /// A stream that wants too large a window is sound, and must not be called damaged.
 fn name_window_limit(error: io::Error) -> Error {
-    let xz = error
-        .get_ref()
-        .and_then(|inner| inner.downcast_ref::<stream::Error>());
+    let xz = error.get_ref().and_then(|inner| inner.downcast_ref::<stream::Error>());
     // The zstd crate passes on only the library's message.
     if matches!(xz, Some(stream::Error::MemLimit)) || error.to_string().contains("too much memory")
     {
@@ -149,9 +141,7 @@ pub fn with_plain<T>(
     let Some(codec) = Codec::detect(source.peek(8)?)? else {
         return read(source);
     };
-    let result = read(&mut Peek::new(&mut Decompressor::new(
-        codec, source, budget,
-    )?))?;
+    let result = read(&mut Peek::new(&mut Decompressor::new(codec, source, budget)?))?;
     source.expect_end()?;
     Ok(result)
 }

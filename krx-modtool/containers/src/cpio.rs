@@ -39,10 +39,7 @@ pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
         // Of several hard links, only one carries the content.
         let bare_link = size == 0 && field(&header, Field::Links)? > 1;
 
-        let mut content = Exactly {
-            inner: source,
-            left: size,
-        };
+        let mut content = Exactly { inner: source, left: size };
         if regular && !bare_link {
             visitor.member(&name, &mut content)?;
         }
@@ -56,9 +53,7 @@ pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
 
 fn read_name(source: &mut Peek<'_>, size: u64) -> Result<Vec<u8>, Error> {
     if size > MAX_PATH as u64 {
-        return Err(Error::damaged(format!(
-            "a path is longer than {MAX_PATH} bytes"
-        )));
+        return Err(Error::damaged(format!("a path is longer than {MAX_PATH} bytes")));
     }
     let mut name = vec![0; size as usize];
     source.read_exact(&mut name)?;
@@ -73,9 +68,7 @@ fn field(header: &[u8; HEADER_SIZE], field: Field) -> Result<u64, Error> {
     let digits = &header[6 + 8 * field as usize..][..8];
     digits
         .iter()
-        .try_fold(0, |value, &digit| {
-            Some(value << 4 | u64::from(char::from(digit).to_digit(16)?))
-        })
+        .try_fold(0, |value, &digit| Some(value << 4 | u64::from(char::from(digit).to_digit(16)?)))
         .ok_or_else(|| Error::damaged("a cpio header holds something other than a number"))
 }
 

@@ -15,9 +15,7 @@ const MAX_PAX_HEADER: usize = 1 << 20;
 pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Error> {
     source.skip(MAGIC.len() as u64)?;
     if !source.peek(16)?.starts_with(b"debian-binary") {
-        return Err(Error::Unsupported(
-            "an ar archive that is not a Debian package",
-        ));
+        return Err(Error::Unsupported("an ar archive that is not a Debian package"));
     }
     loop {
         let header: [u8; 60] = source.array()?;
@@ -26,10 +24,7 @@ pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
             .parse()
             .map_err(|_| Error::damaged("an ar header has no size"))?;
         if header.starts_with(b"data.tar") {
-            let mut data = Exactly {
-                inner: source,
-                left: size,
-            };
+            let mut data = Exactly { inner: source, left: size };
             let budget = visitor.budget;
             return codec::with_plain(&mut Peek::new(&mut data), budget, |tar| {
                 walk_tar(tar, visitor)
@@ -57,17 +52,9 @@ fn walk_tar(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
             EntryType::GNULongLink => {}
             EntryType::GNUSparse => return Err(Error::Unsupported("a sparse file in a package")),
             EntryType::Regular | EntryType::Continuous => {
-                let path = long_path
-                    .take()
-                    .unwrap_or_else(|| entry.path_bytes().into_owned());
+                let path = long_path.take().unwrap_or_else(|| entry.path_bytes().into_owned());
                 let left = entry.size();
-                visitor.member(
-                    &path,
-                    &mut Exactly {
-                        inner: &mut entry,
-                        left,
-                    },
-                )?;
+                visitor.member(&path, &mut Exactly { inner: &mut entry, left })?;
             }
             _ => long_path = None,
         }
@@ -91,9 +78,7 @@ fn pax_path(header: &[u8]) -> Result<Option<Vec<u8>>, Error> {
 fn read_bounded(field: &mut dyn Read, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     if field.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(Error::damaged(format!(
-            "a tar header is longer than {limit} bytes"
-        )));
+        return Err(Error::damaged(format!("a tar header is longer than {limit} bytes")));
     }
     Ok(bytes)
 }

@@ -38,10 +38,7 @@ impl fmt::Display for Error {
                  an initramfs, a .deb or an .rpm",
             ),
             Self::Unsupported(format) => {
-                write!(
-                    f,
-                    "{format} is not supported; unpack the file and check its modules"
-                )
+                write!(f, "{format} is not supported; unpack the file and check its modules")
             }
             Self::CutOff => write!(f, "the file is cut off; {AGAIN}"),
             Self::Damaged(what) => write!(f, "the file is damaged ({what}); {AGAIN}"),
@@ -54,10 +51,7 @@ impl fmt::Display for Error {
                 MAX_MODULE_SIZE >> 20
             ),
             Self::TooManyModules => {
-                write!(
-                    f,
-                    "the archive holds more than {MAX_MODULES} modules; unpack it first"
-                )
+                write!(f, "the archive holds more than {MAX_MODULES} modules; unpack it first")
             }
             Self::Bomb => write!(
                 f,
@@ -73,10 +67,7 @@ impl std::error::Error for Error {}
 /// Our own errors travel through `Read` inside an `io::Error`, and come out unchanged.
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        if let Some(ours) = error
-            .get_ref()
-            .and_then(|inner| inner.downcast_ref::<Self>())
-        {
+        if let Some(ours) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
             ours.clone()
         } else if error.raw_os_error().is_some() {
             Self::Io(error.to_string())

@@ -48,11 +48,7 @@ pub fn walk(file: &mut dyn Read, visit: &mut dyn FnMut(Entry<'_>)) -> Result<(),
     let budget = Budget::default();
     let mut counted = Counted::new(file, &budget);
     let mut source = Peek::new(&mut counted);
-    let mut visitor = Visitor {
-        visit,
-        budget: &budget,
-        modules: 0,
-    };
+    let mut visitor = Visitor { visit, budget: &budget, modules: 0 };
 
     let head = source.peek(8)?;
     if head.starts_with(deb::MAGIC) {
@@ -70,11 +66,7 @@ pub fn walk(file: &mut dyn Read, visit: &mut dyn FnMut(Entry<'_>)) -> Result<(),
         } else {
             visitor.whole_file(&mut plain)?;
             // A caller that gave up on the module has its own reason.
-            if plain.peek(1)?.is_empty() {
-                source.expect_end()
-            } else {
-                Ok(())
-            }
+            if plain.peek(1)?.is_empty() { source.expect_end() } else { Ok(()) }
         }
     } else {
         visitor.whole_file(&mut source)
@@ -113,11 +105,7 @@ struct Visitor<'a> {
 impl Visitor<'_> {
     fn whole_file(&mut self, content: &mut Peek<'_>) -> Result<(), Error> {
         module::expect_elf(content)?;
-        (self.visit)(Entry {
-            member: None,
-            content,
-            budget: self.budget,
-        });
+        (self.visit)(Entry { member: None, content, budget: self.budget });
         Ok(())
     }
 
@@ -132,11 +120,7 @@ impl Visitor<'_> {
             return Err(Error::TooManyModules);
         }
         let path = path.trim_start_matches("./").trim_start_matches('/');
-        (self.visit)(Entry {
-            member: Some(path.to_owned()),
-            content,
-            budget: self.budget,
-        });
+        (self.visit)(Entry { member: Some(path.to_owned()), content, budget: self.budget });
         Ok(())
     }
 }

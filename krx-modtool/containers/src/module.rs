@@ -41,15 +41,9 @@ pub fn read_module(
         expect_elf(plain)?;
         if plain.take(LARGE_MODULE).read_to_end(&mut bytes)? as u64 == LARGE_MODULE {
             on_large();
-            plain
-                .take(MAX_MODULE_SIZE - LARGE_MODULE)
-                .read_to_end(&mut bytes)?;
+            plain.take(MAX_MODULE_SIZE - LARGE_MODULE).read_to_end(&mut bytes)?;
         }
-        if plain.peek(1)?.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::TooLarge)
-        }
+        if plain.peek(1)?.is_empty() { Ok(()) } else { Err(Error::TooLarge) }
     })?;
     let length = signature::unsigned_length(&bytes)?;
     let signed = length < bytes.len();

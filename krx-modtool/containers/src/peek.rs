@@ -16,12 +16,7 @@ pub struct Peek<'a> {
 
 impl<'a> Peek<'a> {
     pub fn new(inner: &'a mut dyn Read) -> Self {
-        Self {
-            inner,
-            buffer: vec![0; CAPACITY].into(),
-            start: 0,
-            end: 0,
-        }
+        Self { inner, buffer: vec![0; CAPACITY].into(), start: 0, end: 0 }
     }
 
     /// The unread bytes: at least `count` of them, unless the stream ends sooner.

@@ -18,9 +18,7 @@ pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
     if source.peek(1)?.is_empty() {
         return Err(Error::CutOff);
     }
-    codec::with_plain(source, visitor.budget, |payload| {
-        walk_cpio_run(payload, visitor)
-    })
+    codec::with_plain(source, visitor.budget, |payload| walk_cpio_run(payload, visitor))
 }
 
 /// Reads the start of a header, and returns the size of the rest.

@@ -16,8 +16,5 @@ pub fn unsigned_length(file: &[u8]) -> Result<usize, Error> {
     let (rest, length) = rest.split_last_chunk().ok_or_else(malformed)?;
     let rest = rest.strip_suffix(&PKCS7).ok_or_else(malformed)?;
     let length = u32::from_be_bytes(*length) as usize;
-    rest.len()
-        .checked_sub(length)
-        .filter(|&left| left > 0)
-        .ok_or_else(malformed)
+    rest.len().checked_sub(length).filter(|&left| left > 0).ok_or_else(malformed)
 }

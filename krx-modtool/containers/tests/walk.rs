@@ -26,10 +26,7 @@ fn unpack(mut file: &[u8]) -> Result<Found, Error> {
 }
 
 fn members(paths: &[&str]) -> Result<Found, Error> {
-    Ok(paths
-        .iter()
-        .map(|&path| (Some(path.to_owned()), MODULE.to_vec()))
-        .collect())
+    Ok(paths.iter().map(|&path| (Some(path.to_owned()), MODULE.to_vec())).collect())
 }
 
 fn compress(codec: Codec, plain: &[u8]) -> Vec<u8> {
@@ -47,37 +44,15 @@ fn compress(codec: Codec, plain: &[u8]) -> Vec<u8> {
 
 fn sign(module: &[u8], claimed_length: u32) -> Vec<u8> {
     let descriptor = [0, 0, 2, 0, 0, 0, 0, 0];
-    [
-        module,
-        b"pkcs7",
-        &descriptor,
-        &claimed_length.to_be_bytes(),
-        b"~Module signature appended~\n",
-    ]
-    .concat()
+    [module, b"pkcs7", &descriptor, &claimed_length.to_be_bytes(), b"~Module signature appended~\n"]
+        .concat()
 }
 
 fn cpio_entry(name: &str, mode: usize, links: usize, content: &[u8]) -> Vec<u8> {
-    let fields = [
-        1,
-        mode,
-        0,
-        0,
-        links,
-        0,
-        content.len(),
-        0,
-        0,
-        0,
-        0,
-        name.len() + 1,
-        0,
-    ];
-    let mut entry = format!(
-        "070701{}{name}\0",
-        fields.map(|field| format!("{field:08X}")).concat()
-    )
-    .into_bytes();
+    let fields = [1, mode, 0, 0, links, 0, content.len(), 0, 0, 0, 0, name.len() + 1, 0];
+    let mut entry =
+        format!("070701{}{name}\0", fields.map(|field| format!("{field:08X}")).concat())
+            .into_bytes();
     entry.resize(entry.len().next_multiple_of(4), 0);
     entry.extend(content);
     entry.resize(entry.len().next_multiple_of(4), 0);
@@ -85,23 +60,13 @@ fn cpio_entry(name: &str, mode: usize, links: usize, content: &[u8]) -> Vec<u8> 
 }
 
 fn cpio(files: &[(&str, &[u8])]) -> Vec<u8> {
-    let entries = files
-        .iter()
-        .flat_map(|(name, content)| cpio_entry(name, 0o100_644, 1, content));
+    let entries = files.iter().flat_map(|(name, content)| cpio_entry(name, 0o100_644, 1, content));
     entries.chain(cpio_entry("TRAILER!!!", 0, 1, b"")).collect()
 }
 
 fn rpm(payload: &[u8]) -> Vec<u8> {
     let header = b"\x8e\xad\xe8\x01\0\0\0\0\0\0\0\x01\0\0\0\x03an index entry..abc";
-    [
-        b"\xed\xab\xee\xdb".as_slice(),
-        &[0; 92],
-        header,
-        &[0; 5],
-        header,
-        payload,
-    ]
-    .concat()
+    [b"\xed\xab\xee\xdb".as_slice(), &[0; 92], header, &[0; 5], header, payload].concat()
 }
 
 fn deb(codec: Codec, path: &str) -> Vec<u8> {
@@ -111,34 +76,17 @@ fn deb(codec: Codec, path: &str) -> Vec<u8> {
     tar.append_data(&mut header, path, MODULE).unwrap();
     let data = compress(codec, &tar.into_inner().unwrap());
     let head = |name: &str, size: usize| format!("{name:<48}{size:<10}`\n");
-    let start = format!(
-        "!<arch>\n{}2.0\n{}odd\n",
-        head("debian-binary", 4),
-        head("control.tar", 3)
-    );
-    [
-        start.as_bytes(),
-        head("data.tar.any", data.len()).as_bytes(),
-        &data,
-    ]
-    .concat()
+    let start =
+        format!("!<arch>\n{}2.0\n{}odd\n", head("debian-binary", 4), head("control.tar", 3));
+    [start.as_bytes(), head("data.tar.any", data.len()).as_bytes(), &data].concat()
 }
 
 fn samples() -> Vec<Vec<u8>> {
     let each = |codec| {
         let archive = compress(codec, &cpio(&[("a.ko.xz", &compress(Codec::Xz, MODULE))]));
-        [
-            compress(codec, &sign(MODULE, 5)),
-            rpm(&archive),
-            archive,
-            deb(codec, "a.ko"),
-        ]
+        [compress(codec, &sign(MODULE, 5)), rpm(&archive), archive, deb(codec, "a.ko")]
     };
-    CODECS
-        .into_iter()
-        .flat_map(each)
-        .chain([cpio(&[("a.ko", MODULE)])])
-        .collect()
+    CODECS.into_iter().flat_map(each).chain([cpio(&[("a.ko", MODULE)])]).collect()
 }
 
 #[test]
@@ -149,29 +97,20 @@ fn a_module_reads_the_same_however_it_is_wrapped() {
         for codec in CODECS {
             assert_eq!(unpack(&compress(codec, &plain)), expected);
             let (head, tail) = plain.split_at(2);
-            assert_eq!(
-                unpack(&[compress(codec, head), compress(codec, tail)].concat()),
-                expected
-            );
+            assert_eq!(unpack(&[compress(codec, head), compress(codec, tail)].concat()), expected);
         }
     }
 }
 
 #[test]
 fn only_the_outer_signature_is_removed() {
-    assert_eq!(
-        unpack(&sign(&sign(MODULE, 5), 5)),
-        Ok(vec![(None, sign(MODULE, 5))])
-    );
+    assert_eq!(unpack(&sign(&sign(MODULE, 5), 5)), Ok(vec![(None, sign(MODULE, 5))]));
 }
 
 #[test]
 fn a_signature_that_covers_the_whole_file_is_damage() {
     for length in [MODULE.len() as u32 + 5, u32::MAX] {
-        assert!(matches!(
-            unpack(&sign(MODULE, length)),
-            Err(Error::Damaged(_))
-        ));
+        assert!(matches!(unpack(&sign(MODULE, length)), Err(Error::Damaged(_))));
     }
 }
 
@@ -187,26 +126,15 @@ fn an_initramfs_is_any_sequence_of_archives() {
         compress(Codec::Xz, &archive("e.ko")),
         archive("f.ko"),
     ];
-    assert_eq!(
-        unpack(&parts.concat()),
-        members(&["a.ko", "b.ko", "c.ko", "d.ko", "e.ko", "f.ko"])
-    );
-    assert_eq!(
-        unpack(&parts[2..].concat()),
-        members(&["b.ko", "c.ko", "d.ko", "e.ko", "f.ko"])
-    );
+    assert_eq!(unpack(&parts.concat()), members(&["a.ko", "b.ko", "c.ko", "d.ko", "e.ko", "f.ko"]));
+    assert_eq!(unpack(&parts[2..].concat()), members(&["b.ko", "c.ko", "d.ko", "e.ko", "f.ko"]));
 }
 
 #[test]
 fn links_are_not_modules() {
-    let links = [
-        cpio_entry("soft.ko", 0o120_777, 1, b"a.ko"),
-        cpio_entry("hard.ko", 0o100_644, 2, b""),
-    ];
-    assert_eq!(
-        unpack(&[links.concat(), cpio(&[("a.ko", MODULE)])].concat()),
-        members(&["a.ko"])
-    );
+    let links =
+        [cpio_entry("soft.ko", 0o120_777, 1, b"a.ko"), cpio_entry("hard.ko", 0o100_644, 2, b"")];
+    assert_eq!(unpack(&[links.concat(), cpio(&[("a.ko", MODULE)])].concat()), members(&["a.ko"]));
     assert_eq!(unpack(&cpio(&[("empty.ko", b"")])), Err(Error::Empty));
 }
 
@@ -215,19 +143,10 @@ fn packages_keep_long_paths() {
     let path = format!("{}a.ko", "long/".repeat(40));
     for codec in CODECS {
         assert_eq!(unpack(&deb(codec, &path)), members(&[&path]));
-        assert_eq!(
-            unpack(&rpm(&compress(codec, &cpio(&[(&path, MODULE)])))),
-            members(&[&path])
-        );
+        assert_eq!(unpack(&rpm(&compress(codec, &cpio(&[(&path, MODULE)])))), members(&[&path]));
     }
-    assert!(matches!(
-        unpack(&deb(Codec::Zstd, &"a/".repeat(3000))),
-        Err(Error::Damaged(_))
-    ));
-    assert!(matches!(
-        unpack(&cpio(&[(&"a/".repeat(3000), MODULE)])),
-        Err(Error::Damaged(_))
-    ));
+    assert!(matches!(unpack(&deb(Codec::Zstd, &"a/".repeat(3000))), Err(Error::Damaged(_))));
+    assert!(matches!(unpack(&cpio(&[(&"a/".repeat(3000), MODULE)])), Err(Error::Damaged(_))));
 }
 
 #[test]
@@ -235,10 +154,7 @@ fn no_cut_goes_unnoticed() {
     for sample in samples() {
         assert_eq!(unpack(&sample).unwrap().len(), 1);
         for length in 0..sample.len() {
-            assert!(
-                unpack(&sample[..length]).is_err(),
-                "{length} of {sample:x?}"
-            );
+            assert!(unpack(&sample[..length]).is_err(), "{length} of {sample:x?}");
         }
     }
 }
@@ -259,16 +175,10 @@ fn a_pipe_that_gives_one_byte_at_a_time_reads_the_same() {
 #[test]
 fn nesting_has_an_end() {
     let inner = cpio(&[("a.ko", MODULE)]);
-    assert_eq!(
-        unpack(&cpio(&[("a.ko", &inner)])),
-        Err(Error::UnknownFormat)
-    );
+    assert_eq!(unpack(&cpio(&[("a.ko", &inner)])), Err(Error::UnknownFormat));
     let twice = compress(Codec::Gzip, &compress(Codec::Xz, MODULE));
     assert_eq!(unpack(&twice), Err(Error::CompressedTwice));
-    assert_eq!(
-        unpack(&cpio(&[("a.ko", &twice)])),
-        Err(Error::CompressedTwice)
-    );
+    assert_eq!(unpack(&cpio(&[("a.ko", &twice)])), Err(Error::CompressedTwice));
 }
 
 #[test]
@@ -277,14 +187,8 @@ fn bombs_share_one_allowance() {
     half.resize(BOMB_GRACE as usize * 2 / 3, 0);
     let half = compress(Codec::Zstd, &half);
     assert!(unpack(&cpio(&[("a.ko", &half)])).is_ok());
-    assert_eq!(
-        unpack(&cpio(&[("a.ko", &half), ("b.ko", &half)])).err(),
-        Some(Error::Bomb)
-    );
-    assert_eq!(
-        unpack(&[half.as_slice(), &half].concat()).err(),
-        Some(Error::Bomb)
-    );
+    assert_eq!(unpack(&cpio(&[("a.ko", &half), ("b.ko", &half)])).err(), Some(Error::Bomb));
+    assert_eq!(unpack(&[half.as_slice(), &half].concat()).err(), Some(Error::Bomb));
 }
 
 #[test]
@@ -302,22 +206,14 @@ fn the_size_limit_is_exact_and_large_modules_are_announced() {
 
 #[test]
 fn the_number_of_modules_is_limited() {
-    let count = |modules| {
-        walk(
-            &mut cpio(&vec![("a.ko", MODULE); modules]).as_slice(),
-            &mut |_| (),
-        )
-    };
+    let count = |modules| walk(&mut cpio(&vec![("a.ko", MODULE); modules]).as_slice(), &mut |_| ());
     assert_eq!(count(MAX_MODULES), Ok(()));
     assert_eq!(count(MAX_MODULES + 1), Err(Error::TooManyModules));
 }
 
 #[test]
 fn names_follow_kmod() {
-    assert_eq!(
-        module_name("/lib/snd-hda.ko.zst").as_deref(),
-        Some("snd_hda")
-    );
+    assert_eq!(module_name("/lib/snd-hda.ko.zst").as_deref(), Some("snd_hda"));
     for other in ["a.ko.debug", "a.ko/b", ".ko", "a.kox"] {
         assert_eq!(module_name(other), None);
     }

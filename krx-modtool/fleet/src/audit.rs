@@ -70,13 +70,9 @@ pub struct Problem {
 fn rfc3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
     let text = String::deserialize(deserializer)?;
     // PowerShell and Python write UTC as +00:00 when they save JSON again.
-    let utc = text
-        .strip_suffix("+00:00")
-        .map_or_else(|| text.clone(), |time| format!("{time}Z"));
+    let utc = text.strip_suffix("+00:00").map_or_else(|| text.clone(), |time| format!("{time}Z"));
     humantime::parse_rfc3339(&utc).map_err(|_| {
-        de::Error::custom(format!(
-            "the time {text:?} is not like 2030-01-31T12:00:00Z"
-        ))
+        de::Error::custom(format!("the time {text:?} is not like 2030-01-31T12:00:00Z"))
     })
 }
 
@@ -95,11 +91,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const AGAIN: &str = "collect the output of 'krx-modtool audit --json' again";
         match self {
-            Self::TooLarge => write!(
-                f,
-                "larger than {} MiB; give each host a file",
-                MAX_FILE_SIZE >> 20
-            ),
+            Self::TooLarge => {
+                write!(f, "larger than {} MiB; give each host a file", MAX_FILE_SIZE >> 20)
+            }
             Self::Empty => write!(f, "holds no audit; {AGAIN}"),
             Self::Encoding { line } => write!(f, "line {line} is not UTF-8; {AGAIN}"),
             Self::NotJson(cause) => write!(f, "not JSON ({cause}); {AGAIN}"),
@@ -137,19 +131,15 @@ pub fn parse(content: &[u8]) -> Result<Vec<Audit>, Error> {
             document => audits.push(convert(document)?),
         }
     }
-    if audits.is_empty() {
-        Err(Error::Empty)
-    } else {
-        Ok(audits)
-    }
+    if audits.is_empty() { Err(Error::Empty) } else { Ok(audits) }
 }
 
 fn convert(document: Value) -> Result<Audit, Error> {
     if document["format"] != "krx-audit" {
         return Err(Error::NotAnAudit);
     }
-    if document["version"] != VERSION {
-        return Err(Error::Version(document["version"].to_string()));
+    if document["format_version"] != VERSION {
+        return Err(Error::Version(document["format_version"].to_string()));
     }
     serde_json::from_value(document).map_err(|error| Error::Malformed(error.to_string()))
 }

@@ -20,12 +20,7 @@ impl Fleet {
             .iter()
             .map(|file| row(true, &[escape(&file.path), escape(&file.error)]));
         let tables = [
-            table(
-                "unreadable",
-                "Files that could not be read",
-                &["File", "Why"],
-                unreadable,
-            ),
+            table("unreadable", "Files that could not be read", &["File", "Why"], unreadable),
             table(
                 "modules",
                 "Modules that do not pass",
@@ -78,19 +73,13 @@ impl Fleet {
 
 fn host_row(host: &Host) -> String {
     let state = escape(&host.state);
-    let concerns: Vec<_> = host
-        .concerns
-        .iter()
-        .map(|concern| escape(concern))
-        .collect();
+    let concerns: Vec<_> = host.concerns.iter().map(|concern| escape(concern)).collect();
     let cells = [
         escape(&host.host),
         format!(r#"<span data-state="{state}">{state}</span>"#),
         escape(&host.kernel),
         escape(host.mode.as_deref().unwrap_or_default()),
-        host.violations
-            .map(|count| count.to_string())
-            .unwrap_or_default(),
+        host.violations.map(|count| count.to_string()).unwrap_or_default(),
         list(&host.refused),
         list(&host.excepted),
         format!("<time>{}</time>", host.audited),
@@ -104,21 +93,11 @@ fn module_row(module: &Module) -> String {
     if module.hosts.len() > HOSTS_IN_LINE {
         hosts = format!("<details><summary>Show hosts</summary> {hosts}</details>");
     }
-    let (name, verdict, count) = (
-        escape(&module.name),
-        escape(&module.verdict),
-        module.hosts.len(),
-    );
+    let (name, verdict, count) =
+        (escape(&module.name), escape(&module.verdict), module.hosts.len());
     row(
         true,
-        &[
-            name,
-            verdict,
-            list(&module.rules),
-            list(&module.packages),
-            count.to_string(),
-            hosts,
-        ],
+        &[name, verdict, list(&module.rules), list(&module.packages), count.to_string(), hosts],
     )
 }
 
@@ -137,20 +116,12 @@ fn table(id: &str, title: &str, columns: &[&str], rows: impl Iterator<Item = Str
 
 /// `cells` are markup.
 fn row(attention: bool, cells: &[String]) -> String {
-    let class = if attention {
-        r#" class="attention""#
-    } else {
-        ""
-    };
+    let class = if attention { r#" class="attention""# } else { "" };
     format!("<tr{class}><td>{}</td></tr>\n", cells.join("</td> <td>"))
 }
 
 fn list(items: &BTreeSet<String>) -> String {
-    items
-        .iter()
-        .map(|item| escape(item))
-        .collect::<Vec<_>>()
-        .join(", ")
+    items.iter().map(|item| escape(item)).collect::<Vec<_>>().join(", ")
 }
 
 fn escape(text: &str) -> String {

@@ -58,17 +58,12 @@ pub struct Unreadable {
 impl Host {
     fn new(audit: &Audit) -> Self {
         let named = |wanted: fn(&str) -> bool| {
-            let modules = audit
-                .modules
-                .iter()
-                .filter(|module| wanted(&module.verdict));
+            let modules = audit.modules.iter().filter(|module| wanted(&module.verdict));
             modules.map(|module| module.name.clone()).collect()
         };
         let running = audit.status.running.as_ref();
-        let problems = audit
-            .problems
-            .iter()
-            .map(|problem| format!("{}: {}", problem.path, problem.error));
+        let problems =
+            audit.problems.iter().map(|problem| format!("{}: {}", problem.path, problem.error));
         Self {
             host: audit.host.clone(),
             state: audit.status.state.clone(),
@@ -78,13 +73,7 @@ impl Host {
             audited: humantime::format_rfc3339_seconds(audit.time).to_string(),
             refused: named(|verdict| verdict != "passed" && verdict != "excepted"),
             excepted: named(|verdict| verdict == "excepted"),
-            concerns: audit
-                .status
-                .concerns
-                .iter()
-                .cloned()
-                .chain(problems)
-                .collect(),
+            concerns: audit.status.concerns.iter().cloned().chain(problems).collect(),
         }
     }
 
@@ -112,12 +101,7 @@ impl Fleet {
         }
         hosts.sort_by_cached_key(|host| {
             let rank = STATES.iter().position(|&state| state == host.state);
-            (
-                rank,
-                !host.needs_attention(),
-                host.host.clone(),
-                host.kernel.clone(),
-            )
+            (rank, !host.needs_attention(), host.host.clone(), host.kernel.clone())
         });
         Self {
             states,
@@ -132,11 +116,8 @@ impl Fleet {
     #[must_use]
     pub fn headline(&self) -> String {
         let total: usize = self.states.values().sum();
-        let parts: Vec<_> = self
-            .states
-            .iter()
-            .map(|(state, count)| format!("{count} {state}"))
-            .collect();
+        let parts: Vec<_> =
+            self.states.iter().map(|(state, count)| format!("{count} {state}")).collect();
         match total {
             0 => "no hosts".into(),
             1 => format!("1 host: {}", parts.join(", ")),
@@ -150,9 +131,8 @@ fn modules(audits: &[Audit]) -> Vec<Module> {
     for audit in audits {
         let mut add =
             |name: &String, verdict: &String, rules: &[String], package: Option<&String>| {
-                let module = merged
-                    .entry((name.clone(), verdict.clone()))
-                    .or_insert_with(|| Module {
+                let module =
+                    merged.entry((name.clone(), verdict.clone())).or_insert_with(|| Module {
                         name: name.clone(),
                         verdict: verdict.clone(),
                         rules: BTreeSet::new(),
@@ -164,11 +144,7 @@ fn modules(audits: &[Audit]) -> Vec<Module> {
                 module.hosts.insert(audit.host.clone());
             };
         let mut failing = BTreeSet::new();
-        for module in audit
-            .modules
-            .iter()
-            .filter(|module| module.verdict != "passed")
-        {
+        for module in audit.modules.iter().filter(|module| module.verdict != "passed") {
             add(
                 &module.name,
                 &module.verdict,
@@ -177,11 +153,8 @@ fn modules(audits: &[Audit]) -> Vec<Module> {
             );
             failing.insert(&module.name);
         }
-        for loaded in audit
-            .status
-            .unprotected_modules
-            .iter()
-            .filter(|loaded| !failing.contains(&loaded.name))
+        for loaded in
+            audit.status.unprotected_modules.iter().filter(|loaded| !failing.contains(&loaded.name))
         {
             add(&loaded.name, &loaded.state, &[], None);
         }

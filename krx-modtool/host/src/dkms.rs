@@ -24,12 +24,8 @@ impl Build {
     /// # Errors
     /// If the module cannot be read.
     pub fn digest(&self, root: &Root) -> Result<Digest, Error> {
-        let mut file = root
-            .open(&self.path)
-            .map_err(|error| Error::Io(error.to_string()))?;
-        Ok(Digest::of(
-            &read_module(&mut file, &Budget::default(), &mut || ())?.bytes,
-        ))
+        let mut file = root.open(&self.path).map_err(|error| Error::Io(error.to_string()))?;
+        Ok(Digest::of(&read_module(&mut file, &Budget::default(), &mut || ())?.bytes))
     }
 
     /// The source files that the compiler plugin cannot reach: assembly and prebuilt objects.
@@ -37,22 +33,11 @@ impl Build {
     pub fn beyond_the_plugin(&self, root: &Root) -> Vec<String> {
         let source = format!("{TREE}/{}/{}/source", self.package, self.version);
         let is_beyond = |path: &String| {
-            let extension = Path::new(path)
-                .extension()
-                .and_then(|extension| extension.to_str());
-            matches!(
-                extension,
-                Some("S" | "s" | "o" | "a" | "o_binary" | "o_shipped")
-            )
+            let extension = Path::new(path).extension().and_then(|extension| extension.to_str());
+            matches!(extension, Some("S" | "s" | "o" | "a" | "o_binary" | "o_shipped"))
         };
-        let files = root
-            .files_below(&source, &[])
-            .0
-            .into_iter()
-            .filter(is_beyond);
-        files
-            .map(|path| path[source.len() + 1..].to_owned())
-            .collect()
+        let files = root.files_below(&source, &[]).0.into_iter().filter(is_beyond);
+        files.map(|path| path[source.len() + 1..].to_owned()).collect()
     }
 }
 
@@ -63,14 +48,9 @@ pub fn builds(root: &Root) -> Vec<Build> {
     for package in list(TREE) {
         // kernel-RELEASE-ARCH is a link to the installed build, and original_module a backup.
         let is_version = |name: &String| !name.starts_with("kernel-") && name != "original_module";
-        for version in list(&format!("{TREE}/{package}"))
-            .into_iter()
-            .filter(is_version)
-        {
+        for version in list(&format!("{TREE}/{package}")).into_iter().filter(is_version) {
             let base = format!("{TREE}/{package}/{version}");
-            for kernel in list(&base)
-                .into_iter()
-                .filter(|name| name != "source" && name != "build")
+            for kernel in list(&base).into_iter().filter(|name| name != "source" && name != "build")
             {
                 let directory = format!("{base}/{kernel}/x86_64/module");
                 builds.extend(list(&directory).iter().filter_map(|file| {

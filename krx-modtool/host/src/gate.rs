@@ -33,9 +33,7 @@ impl Gate {
             backend: value("backend"),
             violations: value("violations").and_then(|count| count.parse().ok()),
             refusals: value("refusals").and_then(|count| count.parse().ok()),
-            policy: root
-                .text(POLICY)
-                .and_then(|text| KernelPolicy::parse(&text)),
+            policy: root.text(POLICY).and_then(|text| KernelPolicy::parse(&text)),
         })
     }
 }
@@ -45,10 +43,7 @@ impl Gate {
 /// # Errors
 /// If we are not root, or if the kernel's policy is locked.
 pub fn write_policy(root: &Root, policy: &KernelPolicy) -> io::Result<()> {
-    let mut file = OpenOptions::new()
-        .write(true)
-        .truncate(true)
-        .open(root.resolve(POLICY)?)?;
+    let mut file = OpenOptions::new().write(true).truncate(true).open(root.resolve(POLICY)?)?;
     file.write_all(policy.to_string().as_bytes())
 }
 
@@ -73,15 +68,7 @@ pub fn loaded_modules(root: &Root) -> Vec<LoadedModule> {
     let read = |name: String| {
         let line = root.first_line(format!("/sys/module/{name}/krx"))?;
         let (state, hash) = line.split_once(' ').unwrap_or((&line, ""));
-        Some(LoadedModule {
-            name,
-            state: state.to_owned(),
-            sha256: Digest::from_hex(hash),
-        })
+        Some(LoadedModule { name, state: state.to_owned(), sha256: Digest::from_hex(hash) })
     };
-    root.list("/sys/module")
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(read)
-        .collect()
+    root.list("/sys/module").unwrap_or_default().into_iter().filter_map(read).collect()
 }

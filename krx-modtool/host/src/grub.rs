@@ -16,39 +16,26 @@ pub struct Entry {
 pub fn default_image(config: &str, environment: &str, loader_entries: &[Entry]) -> Option<String> {
     let (entries, default) = read_menu(config, loader_entries);
     let variable = |name: &str| {
-        let mut values = environment
-            .lines()
-            .filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        let mut values =
+            environment.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
         values.find(|value| !value.is_empty())
     };
-    let default = if default.contains("saved_entry") {
-        variable("saved_entry")
-    } else {
-        Some(&*default)
-    };
+    let default =
+        if default.contains("saved_entry") { variable("saved_entry") } else { Some(&*default) };
     // grub-reboot's choice comes first. GRUB falls back to the first entry of a menu.
-    let mut path = variable("next_entry")
-        .or(default)
-        .unwrap_or_default()
-        .split('>');
+    let mut path = variable("next_entry").or(default).unwrap_or_default().split('>');
 
     let mut chosen = None;
     loop {
-        let menu: Vec<usize> = (0..entries.len())
-            .filter(|&at| entries[at].parent == chosen)
-            .collect();
+        let menu: Vec<usize> =
+            (0..entries.len()).filter(|&at| entries[at].parent == chosen).collect();
         let Some(first) = menu.first() else {
             return entries[chosen?].image.clone();
         };
         let wanted = path.next().unwrap_or_default();
-        let by_name = || {
-            menu.iter()
-                .find(|&&at| entries[at].names.iter().any(|name| name == wanted))
-        };
-        let by_number = wanted
-            .parse()
-            .ok()
-            .and_then(|number: usize| menu.get(number));
+        let by_name =
+            || menu.iter().find(|&&at| entries[at].names.iter().any(|name| name == wanted));
+        let by_number = wanted.parse().ok().and_then(|number: usize| menu.get(number));
         chosen = Some(*by_number.or_else(by_name).unwrap_or(first));
     }
 }
@@ -69,17 +56,9 @@ fn read_menu(config: &str, mut loader_entries: &[Entry]) -> (Vec<Entry>, String)
                 let is_id =
                     |pair: &&[&str]| pair[0] == "--id" || pair[0].contains("menuentry_id_option");
                 let id = words.windows(2).find(is_id).map(|pair| pair[1]);
-                let names = [Some(title), id]
-                    .into_iter()
-                    .flatten()
-                    .map(str::to_owned)
-                    .collect();
+                let names = [Some(title), id].into_iter().flatten().map(str::to_owned).collect();
                 blocks.push(Some(entries.len()));
-                entries.push(Entry {
-                    names,
-                    image: None,
-                    parent,
-                });
+                entries.push(Entry { names, image: None, parent });
             }
             [.., "{"] => blocks.push(None),
             ["}"] => drop(blocks.pop()),

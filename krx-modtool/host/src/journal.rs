@@ -42,14 +42,7 @@ pub fn send(root: &Root, kind: Kind, message: &str, fields: &[(&str, String)]) -
         let end = (0..=value.len().min(MAX_VALUE)).rfind(|&end| value.is_char_boundary(end));
         let value = &value.as_bytes()[..end.unwrap_or(0)];
         datagram.extend(
-            [
-                name.as_bytes(),
-                b"\n",
-                &(value.len() as u64).to_le_bytes(),
-                value,
-                b"\n",
-            ]
-            .concat(),
+            [name.as_bytes(), b"\n", &(value.len() as u64).to_le_bytes(), value, b"\n"].concat(),
         );
     };
     add("MESSAGE", message);
@@ -60,7 +53,5 @@ pub fn send(root: &Root, kind: Kind, message: &str, fields: &[(&str, String)]) -
     for (name, value) in fields.iter().filter(|field| !field.1.is_empty()) {
         add(&format!("KRX_{name}"), value);
     }
-    UnixDatagram::unbound()?
-        .send_to(&datagram, root.resolve(SOCKET)?)
-        .map(drop)
+    UnixDatagram::unbound()?.send_to(&datagram, root.resolve(SOCKET)?).map(drop)
 }

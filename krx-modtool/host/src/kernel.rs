@@ -11,29 +11,15 @@ use crate::Root;
 /// Whether a release name, such as `6.12.122+krx1-amd64`, is that of a kR^X kernel.
 #[must_use]
 pub fn is_krx(release: &str) -> bool {
-    release
-        .split("+krx")
-        .skip(1)
-        .any(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
+    release.split("+krx").skip(1).any(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
 }
 
 /// Sorts release names with their numbers by value, so that 6.12 follows 6.9.
 #[must_use]
 pub fn version_key(release: &str) -> Vec<(usize, Vec<u8>)> {
-    (release
-        .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()))
-    .map(|run| {
-        (
-            if run[0].is_ascii_digit() {
-                run.len()
-            } else {
-                0
-            },
-            run.to_vec(),
-        )
-    })
-    .collect()
+    (release.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()))
+        .map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec()))
+        .collect()
 }
 
 /// The release that runs. An image has none.
@@ -43,11 +29,7 @@ pub fn running(root: &Root) -> Option<String> {
 }
 
 fn modules_parent(root: &Root) -> &'static str {
-    if root.exists("/lib/modules") {
-        "/lib/modules"
-    } else {
-        "/usr/lib/modules"
-    }
+    if root.exists("/lib/modules") { "/lib/modules" } else { "/usr/lib/modules" }
 }
 
 #[must_use]
@@ -74,12 +56,9 @@ pub fn module_files(root: &Root, release: &str) -> (Vec<String>, Vec<(String, io
 /// Debian's name for it, then Fedora's.
 #[must_use]
 pub fn initramfs(root: &Root, release: &str) -> Option<String> {
-    [
-        format!("/boot/initrd.img-{release}"),
-        format!("/boot/initramfs-{release}.img"),
-    ]
-    .into_iter()
-    .find(|path| root.exists(path))
+    [format!("/boot/initrd.img-{release}"), format!("/boot/initramfs-{release}.img")]
+        .into_iter()
+        .find(|path| root.exists(path))
 }
 
 /// The modules that were built with the kernel itself. A directory's name does not tell, because
@@ -93,23 +72,14 @@ impl InTree {
     #[must_use]
     pub fn read(root: &Root, release: &str) -> Self {
         let order = root.text(format!("{}/modules.order", directory(root, release)));
-        let paths = order
-            .iter()
-            .flat_map(|text| text.lines())
-            .map(str::to_owned)
-            .collect();
-        Self {
-            prefix: format!("/{release}/"),
-            paths,
-        }
+        let paths = order.iter().flat_map(|text| text.lines()).map(str::to_owned).collect();
+        Self { prefix: format!("/{release}/"), paths }
     }
 
     /// `path` may be on disk or inside an initramfs, and may be compressed.
     #[must_use]
     pub fn contains(&self, path: &str) -> bool {
-        let stem = path
-            .split_once(&self.prefix)
-            .and_then(|(_, rest)| rest.rsplit_once(".ko"));
+        let stem = path.split_once(&self.prefix).and_then(|(_, rest)| rest.rsplit_once(".ko"));
         stem.is_some_and(|(stem, _)| self.paths.contains(&format!("{stem}.ko")))
     }
 }

@@ -38,11 +38,7 @@ pub struct Owners<'a> {
 impl<'a> Owners<'a> {
     #[must_use]
     pub fn new(root: &'a Root) -> Self {
-        Self {
-            root,
-            builds: OnceCell::new(),
-            dpkg: OnceCell::new(),
-        }
+        Self { root, builds: OnceCell::new(), dpkg: OnceCell::new() }
     }
 
     /// `path` is where the module is installed, as seen from the root.
@@ -68,27 +64,16 @@ impl<'a> Owners<'a> {
     }
 
     fn dpkg(&self, path: &str) -> Option<Owner> {
-        let package = self
-            .dpkg
-            .get_or_init(|| dpkg_modules(self.root))
-            .get(without_usr(path))?
-            .clone();
-        Some(Owner {
-            manager: "dpkg",
-            package,
-            beyond_the_plugin: Vec::new(),
-        })
+        let package =
+            self.dpkg.get_or_init(|| dpkg_modules(self.root)).get(without_usr(path))?.clone();
+        Some(Owner { manager: "dpkg", package, beyond_the_plugin: Vec::new() })
     }
 
     /// Only rpm itself can read its database. Unlike --root, --dbpath needs no privilege.
     fn rpm(&self, path: &str) -> Option<Owner> {
         let database = ["/usr/lib/sysimage/rpm", "/var/lib/rpm"]
             .into_iter()
-            .find(|directory| {
-                self.root
-                    .list(directory)
-                    .is_ok_and(|names| !names.is_empty())
-            })?;
+            .find(|directory| self.root.list(directory).is_ok_and(|names| !names.is_empty()))?;
         let database = self.root.resolve(database).ok()?;
         let query = |prefix: &str| {
             let output = Command::new("rpm")
@@ -99,36 +84,23 @@ impl<'a> Owners<'a> {
                 .output()
                 .ok()
                 .filter(|output| output.status.success())?;
-            Some(
-                String::from_utf8_lossy(&output.stdout)
-                    .lines()
-                    .next()?
-                    .to_owned(),
-            )
+            Some(String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned())
         };
         let package = query("").or_else(|| query("/usr"))?;
-        Some(Owner {
-            manager: "rpm",
-            package,
-            beyond_the_plugin: Vec::new(),
-        })
+        Some(Owner { manager: "rpm", package, beyond_the_plugin: Vec::new() })
     }
 }
 
 /// /lib and /usr/lib are one directory, and packages use either name.
 fn without_usr(path: &str) -> &str {
-    path.strip_prefix("/usr")
-        .filter(|rest| rest.starts_with("/lib/"))
-        .unwrap_or(path)
+    path.strip_prefix("/usr").filter(|rest| rest.starts_with("/lib/")).unwrap_or(path)
 }
 
 fn dpkg_modules(root: &Root) -> HashMap<String, String> {
     const INFO: &str = "/var/lib/dpkg/info";
     let mut owners = HashMap::new();
     for file in root.list(INFO).unwrap_or_default() {
-        let Some(package) = file
-            .strip_suffix(".list")
-            .and_then(|name| name.split(':').next())
+        let Some(package) = file.strip_suffix(".list").and_then(|name| name.split(':').next())
         else {
             continue;
         };

@@ -26,7 +26,7 @@ struct DkmsModule {
 
 #[derive(Serialize, Deserialize)]
 struct StoredHashes {
-    version: u32,
+    format_version: u32,
     modules: Vec<DkmsModule>,
 }
 
@@ -50,9 +50,7 @@ impl HostPolicy {
             (DIRECTORY, (|path| path == MAIN_FILE) as fn(&str) -> bool),
             (DROP_INS, |path| path.ends_with(".toml")),
         ] {
-            let names = root
-                .list(directory)
-                .map_err(|error| unreadable(directory, &error))?;
+            let names = root.list(directory).map_err(|error| unreadable(directory, &error))?;
             for name in names.iter().filter(|name| !is_leftover(name)) {
                 let path = format!("{directory}/{name}");
                 if is_policy(&path) {
@@ -81,10 +79,7 @@ impl HostPolicy {
     /// A module that cannot be hashed gets no exception.
     pub fn resolve_dkms(&mut self, root: &Root) {
         let exceptions = &self.policy.exceptions;
-        if exceptions
-            .iter()
-            .all(|exception| matches!(exception.subject, Subject::Hash(_)))
-        {
+        if exceptions.iter().all(|exception| matches!(exception.subject, Subject::Hash(_))) {
             return;
         }
         if !root.exists(dkms::TREE) {
@@ -97,32 +92,18 @@ impl HostPolicy {
             return;
         }
         for build in dkms::builds(root) {
-            if !exceptions
-                .iter()
-                .any(|exception| names(exception, &build.package, &build.version))
+            if !exceptions.iter().any(|exception| names(exception, &build.package, &build.version))
             {
                 continue;
             }
             match build.digest(root) {
                 Ok(sha256) => {
-                    let dkms::Build {
-                        package,
-                        version,
-                        kernel,
-                        module,
-                        ..
-                    } = build;
-                    self.dkms.push(DkmsModule {
-                        package,
-                        version,
-                        kernel,
-                        module,
-                        sha256,
-                    });
+                    let dkms::Build { package, version, kernel, module, .. } = build;
+                    self.dkms.push(DkmsModule { package, version, kernel, module, sha256 });
                 }
-                Err(error) => self
-                    .warnings
-                    .push(format!("{} is not excepted: {error}", build.path)),
+                Err(error) => {
+                    self.warnings.push(format!("{} is not excepted: {error}", build.path))
+                }
             }
         }
     }
@@ -160,15 +141,11 @@ impl HostPolicy {
     /// If the file cannot be written.
     pub fn store_dkms(&self, root: &Root) -> io::Result<usize> {
         if read_stored(root).ok().as_ref() != Some(&self.dkms) {
-            let stored = StoredHashes {
-                version: STORED_VERSION,
-                modules: self.dkms.clone(),
-            };
+            let stored =
+                StoredHashes { format_version: STORED_VERSION, modules: self.dkms.clone() };
             let path = match root.resolve(STORED_HASHES) {
                 Ok(path) => path,
-                Err(_) => root
-                    .resolve(DIRECTORY)?
-                    .join(&STORED_HASHES[DIRECTORY.len() + 1..]),
+                Err(_) => root.resolve(DIRECTORY)?.join(&STORED_HASHES[DIRECTORY.len() + 1..]),
             };
             replace_file(
                 &path,
@@ -190,11 +167,8 @@ fn read_stored(root: &Root) -> io::Result<Vec<DkmsModule>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         content => serde_json::from_slice(&content?)?,
     };
-    if stored.version != STORED_VERSION {
-        return Err(io::Error::other(format!(
-            "version {} is unknown",
-            stored.version
-        )));
+    if stored.format_version != STORED_VERSION {
+        return Err(io::Error::other(format!("version {} is unknown", stored.format_version)));
     }
     Ok(stored.modules)
 }
@@ -203,9 +177,7 @@ fn read_stored(root: &Root) -> io::Result<Vec<DkmsModule>> {
 fn is_leftover(name: &str) -> bool {
     name.starts_with(['.', '#'])
         || name.contains(".dpkg-")
-        || ["~", ".bak", ".tmp", ".rpmnew", ".rpmsave"]
-            .iter()
-            .any(|suffix| name.ends_with(suffix))
+        || ["~", ".bak", ".tmp", ".rpmnew", ".rpmsave"].iter().any(|suffix| name.ends_with(suffix))
 }
 
 #[must_use]

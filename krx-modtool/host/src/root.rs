@@ -21,11 +21,7 @@ impl Root {
     /// If `directory` is not a directory.
     pub fn new(directory: &Path) -> io::Result<Self> {
         let directory = directory.canonicalize()?;
-        if directory.is_dir() {
-            Ok(Self(directory))
-        } else {
-            Err(ErrorKind::NotADirectory.into())
-        }
+        if directory.is_dir() { Ok(Self(directory)) } else { Err(ErrorKind::NotADirectory.into()) }
     }
 
     /// Whether this is the system that we run on.
@@ -70,11 +66,7 @@ impl Root {
     /// Also if `path` is not a regular file: a pipe or a device could block for ever.
     pub fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
         let path = self.resolve(path)?;
-        if path.is_file() {
-            File::open(path)
-        } else {
-            Err(io::Error::other("not a regular file"))
-        }
+        if path.is_file() { File::open(path) } else { Err(io::Error::other("not a regular file")) }
     }
 
     /// Reads at most `limit` bytes.

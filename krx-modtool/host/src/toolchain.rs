@@ -37,9 +37,7 @@ pub struct Toolchain {
 pub fn inspect(root: &Root, release: &str, may_run: bool) -> Toolchain {
     let headers = format!("{}/build", kernel::directory(root, release));
     let built_with = root.text(format!("{headers}/.config")).and_then(|config| {
-        let value = config
-            .lines()
-            .find_map(|line| line.strip_prefix("CONFIG_CC_VERSION_TEXT="))?;
+        let value = config.lines().find_map(|line| line.strip_prefix("CONFIG_CC_VERSION_TEXT="))?;
         Some(value.trim_matches('"').to_owned())
     });
     let mut toolchain = Toolchain {
@@ -50,37 +48,26 @@ pub fn inspect(root: &Root, release: &str, may_run: bool) -> Toolchain {
         error: None,
     };
     // The version text starts with the compiler's name. DKMS picks its compiler the same way.
-    let compiler = toolchain
-        .built_with
-        .as_ref()
-        .and_then(|text| Some(text.split(' ').next()?.to_owned()));
-    toolchain.state = match (
-        compiler,
-        root.resolve(format!("{headers}/scripts/gcc-plugins/krx.so")),
-    ) {
-        (None, _) => State::NoHeaders,
-        (_, Err(_)) => State::NoPlugin,
-        (Some(compiler), Ok(plugin)) if may_run => load_plugin(&compiler, &plugin, &mut toolchain),
-        _ => State::Untested,
-    };
+    let compiler =
+        toolchain.built_with.as_ref().and_then(|text| Some(text.split(' ').next()?.to_owned()));
+    toolchain.state =
+        match (compiler, root.resolve(format!("{headers}/scripts/gcc-plugins/krx.so"))) {
+            (None, _) => State::NoHeaders,
+            (_, Err(_)) => State::NoPlugin,
+            (Some(compiler), Ok(plugin)) if may_run => {
+                load_plugin(&compiler, &plugin, &mut toolchain)
+            }
+            _ => State::Untested,
+        };
     toolchain
 }
 
 fn load_plugin(compiler: &str, plugin: &Path, toolchain: &mut Toolchain) -> State {
     let run = |arguments: &[&str]| -> Option<Output> {
-        Command::new(compiler)
-            .args(arguments)
-            .env("LC_ALL", "C")
-            .stdin(Stdio::null())
-            .output()
-            .ok()
+        Command::new(compiler).args(arguments).env("LC_ALL", "C").stdin(Stdio::null()).output().ok()
     };
-    let first_line = |bytes: &[u8]| {
-        String::from_utf8_lossy(bytes)
-            .lines()
-            .next()
-            .map(str::to_owned)
-    };
+    let first_line =
+        |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().next().map(str::to_owned);
     toolchain.installed = run(&["--version"]).and_then(|output| first_line(&output.stdout));
     let plugin = format!("-fplugin={}", plugin.display());
     match run(&[

@@ -53,17 +53,9 @@ fn grub_chooses_by_number_title_or_identifier() {
         ("removed", "", Some("top")),
         ("2", "", None),
         ("0", "saved_entry=1>1\nnext_entry=\n", Some("top")),
-        (
-            "${saved_entry}",
-            "saved_entry=1>1\nnext_entry=\n####",
-            Some("old"),
-        ),
+        ("${saved_entry}", "saved_entry=1>1\nnext_entry=\n####", Some("old")),
         ("${saved_entry}", "", Some("top")),
-        (
-            "${saved_entry}",
-            "saved_entry=1>1\nnext_entry=advanced>new\n",
-            Some("new"),
-        ),
+        ("${saved_entry}", "saved_entry=1>1\nnext_entry=advanced>new\n", Some("new")),
     ] {
         let image = grub::default_image(&GRUB_CONFIG.replace("DEFAULT", default), environment, &[]);
         assert_eq!(
@@ -76,30 +68,19 @@ fn grub_chooses_by_number_title_or_identifier() {
 
 #[test]
 fn releases_sort_by_number() {
-    let sorted = [
-        "6.1.0-9-amd64",
-        "6.1.0-10-amd64",
-        "6.12.9+deb12-amd64",
-        "6.12.9+krx1-amd64",
-        "6.12.10",
-    ];
+    let sorted =
+        ["6.1.0-9-amd64", "6.1.0-10-amd64", "6.12.9+deb12-amd64", "6.12.9+krx1-amd64", "6.12.10"];
     assert!(sorted.is_sorted_by_key(|release| kernel::version_key(release)));
-    assert_eq!(
-        sorted.map(kernel::is_krx),
-        [false, false, false, true, false]
-    );
+    assert_eq!(sorted.map(kernel::is_krx), [false, false, false, true, false]);
 }
 
 #[test]
 fn links_stay_inside_the_root() {
     let directory = scratch("links");
     fs::write(directory.join("file"), "inside").unwrap();
-    for (link, target) in [
-        ("absolute", "/file"),
-        ("up", "../../../file"),
-        ("host", "/bin/sh"),
-        ("loop", "loop"),
-    ] {
+    for (link, target) in
+        [("absolute", "/file"), ("up", "../../../file"), ("host", "/bin/sh"), ("loop", "loop")]
+    {
         symlink(target, directory.join(link)).unwrap();
     }
     let root = Root::new(&directory).unwrap();
@@ -127,20 +108,9 @@ fn the_real_compiler_says_whether_a_plugin_matches() {
         let source =
             format!("int plugin_is_GPL_compatible; int plugin_init(void) {{ return {result}; }}");
         fs::write(headers.join("plugin.c"), source).unwrap();
-        let arguments = [
-            "-shared",
-            "-fPIC",
-            "plugin.c",
-            "-o",
-            "scripts/gcc-plugins/krx.so",
-        ];
+        let arguments = ["-shared", "-fPIC", "plugin.c", "-o", "scripts/gcc-plugins/krx.so"];
         assert!(
-            Command::new("gcc")
-                .args(arguments)
-                .current_dir(&headers)
-                .status()
-                .unwrap()
-                .success()
+            Command::new("gcc").args(arguments).current_dir(&headers).status().unwrap().success()
         );
     };
 

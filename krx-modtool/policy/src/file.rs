@@ -28,16 +28,10 @@ pub fn parse(name: &str, content: &[u8]) -> Result<File, Mistake> {
         ));
     }
     let text = krx_text::decode(content).map_err(|line| Mistake {
-        place: Place {
-            file: name.to_owned(),
-            line: Some(line),
-        },
+        place: Place { file: name.to_owned(), line: Some(line) },
         message: "not UTF-8; save the file in that encoding".into(),
     })?;
-    let reader = Reader {
-        name,
-        line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
-    };
+    let reader = Reader { name, line_ends: text.match_indices('\n').map(|(at, _)| at).collect() };
     let table = DeTable::parse(&text).map_err(|error| Mistake {
         place: reader.place(error.span().map_or(0, |span| span.start)),
         message: format!("not valid TOML: {}", error.message()),
@@ -53,17 +47,11 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn place(&self, offset: usize) -> Place {
         let line = 1 + self.line_ends.partition_point(|&end| end < offset);
-        Place {
-            file: self.name.to_owned(),
-            line: Some(line),
-        }
+        Place { file: self.name.to_owned(), line: Some(line) }
     }
 
     fn mistake<T>(&self, at: &Spanned<T>, message: impl Display) -> Mistake {
-        Mistake {
-            place: self.place(at.span().start),
-            message: message.to_string(),
-        }
+        Mistake { place: self.place(at.span().start), message: message.to_string() }
     }
 
     /// Converts the value of `key`, if there is one. `wanted` completes the sentence "KEY must be".
@@ -75,21 +63,14 @@ impl Reader<'_> {
         convert: impl Fn(&DeValue<'_>) -> Option<T>,
     ) -> Result<Option<T>, Mistake> {
         let wrong = |value| self.mistake(value, format!("{key} must be {wanted}"));
-        table
-            .get(key)
-            .map(|value| convert(value.get_ref()).ok_or_else(|| wrong(value)))
-            .transpose()
+        table.get(key).map(|value| convert(value.get_ref()).ok_or_else(|| wrong(value))).transpose()
     }
 
     fn only_keys(&self, table: &DeTable<'_>, known: &[&str], hint: &str) -> Result<(), Mistake> {
-        let unknown = table
-            .keys()
-            .filter(|key| !known.contains(&key.get_ref().as_ref()));
-        unknown
-            .min_by_key(|key| key.span().start)
-            .map_or(Ok(()), |key| {
-                Err(self.mistake(key, format!("unknown key {:?}; {hint}", key.get_ref())))
-            })
+        let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
+        unknown.min_by_key(|key| key.span().start).map_or(Ok(()), |key| {
+            Err(self.mistake(key, format!("unknown key {:?}; {hint}", key.get_ref())))
+        })
     }
 
     fn file(&self, table: &DeTable<'_>) -> Result<File, Mistake> {
@@ -111,9 +92,7 @@ impl Reader<'_> {
             mode: self.optional(table, "mode", r#""enforce", "audit" or "off""#, |value| {
                 Mode::from_name(value.as_str()?)
             })?,
-            lock: self.optional(table, "lock", "true or false, without quotes", |v| {
-                v.as_bool()
-            })?,
+            lock: self.optional(table, "lock", "true or false, without quotes", |v| v.as_bool())?,
             exceptions: table
                 .get("exception")
                 .map_or(Ok(Vec::new()), |list| self.exceptions(list))?,
@@ -121,20 +100,13 @@ impl Reader<'_> {
     }
 
     fn exceptions(&self, list: &Value<'_>) -> Result<Vec<Exception>, Mistake> {
-        let wrong = |at| {
-            self.mistake(
-                at,
-                "start each exception with [[exception]], in two brackets",
-            )
-        };
+        let wrong =
+            |at| self.mistake(at, "start each exception with [[exception]], in two brackets");
         let entries = list.get_ref().as_array().ok_or_else(|| wrong(list))?;
         entries
             .iter()
             .map(|entry| {
-                self.exception(
-                    entry,
-                    entry.get_ref().as_table().ok_or_else(|| wrong(entry))?,
-                )
+                self.exception(entry, entry.get_ref().as_table().ok_or_else(|| wrong(entry))?)
             })
             .collect()
     }
@@ -179,17 +151,11 @@ impl Reader<'_> {
 fn dkms_subject(name: &str) -> Option<Subject> {
     let plain = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part
-                .chars()
-                .all(|next| next.is_ascii_alphanumeric() || "._-+~:^".contains(next))
+            && part.chars().all(|next| next.is_ascii_alphanumeric() || "._-+~:^".contains(next))
     };
-    let (package, version) = name
-        .split_once('/')
-        .map_or((name, None), |(p, v)| (p, Some(v)));
-    (plain(package) && version.is_none_or(plain)).then(|| Subject::Dkms {
-        package: package.to_owned(),
-        version: version.map(str::to_owned),
-    })
+    let (package, version) = name.split_once('/').map_or((name, None), |(p, v)| (p, Some(v)));
+    (plain(package) && version.is_none_or(plain))
+        .then(|| Subject::Dkms { package: package.to_owned(), version: version.map(str::to_owned) })
 }
 
 /// A date means its first second in UTC. A time without a zone would differ from host to host.
@@ -199,24 +165,11 @@ fn unix_time(moment: &Datetime) -> Option<u64> {
         (Some(_), None) => return None,
         (Some(time), Some(offset)) => (
             (time.hour, time.minute, time.second.unwrap_or(0)),
-            if let Offset::Custom { minutes } = offset {
-                minutes
-            } else {
-                0
-            },
+            if let Offset::Custom { minutes } = offset { minutes } else { 0 },
         ),
     };
-    let utc = format!(
-        "{}T{:02}:{:02}:{:02}Z",
-        moment.date?, clock.0, clock.1, clock.2
-    );
-    let seconds = humantime::parse_rfc3339(&utc)
-        .ok()?
-        .duration_since(UNIX_EPOCH)
-        .ok()?
-        .as_secs();
+    let utc = format!("{}T{:02}:{:02}:{:02}Z", moment.date?, clock.0, clock.1, clock.2);
+    let seconds = humantime::parse_rfc3339(&utc).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
     // To the kernel, zero means never.
-    seconds
-        .checked_add_signed(-60 * i64::from(minutes_east))
-        .filter(|&seconds| seconds > 0)
+    seconds.checked_add_signed(-60 * i64::from(minutes_east)).filter(|&seconds| seconds > 0)
 }

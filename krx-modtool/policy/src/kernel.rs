@@ -28,11 +28,8 @@ impl KernelPolicy {
         policy: &Policy,
         hashes_of: impl Fn(&Exception) -> Vec<Digest>,
     ) -> Result<Self, Mistake> {
-        let mut compiled = Self {
-            mode: policy.mode,
-            allowed: BTreeMap::new(),
-            locked: policy.lock,
-        };
+        let mut compiled =
+            Self { mode: policy.mode, allowed: BTreeMap::new(), locked: policy.lock };
         for exception in &policy.exceptions {
             let hashes = match exception.subject {
                 Subject::Hash(digest) => vec![digest],
@@ -62,15 +59,9 @@ impl KernelPolicy {
     /// Reads what the kernel prints. `None` if it is cut off or in another version.
     #[must_use]
     pub fn parse(text: &str) -> Option<Self> {
-        let body = text
-            .strip_prefix(HEADER)?
-            .strip_prefix("\nmode ")?
-            .strip_suffix("\nend\n")?;
+        let body = text.strip_prefix(HEADER)?.strip_prefix("\nmode ")?.strip_suffix("\nend\n")?;
         let mut lines = body.split('\n');
-        let mut policy = Self {
-            mode: Mode::from_name(lines.next()?)?,
-            ..Self::default()
-        };
+        let mut policy = Self { mode: Mode::from_name(lines.next()?)?, ..Self::default() };
         for line in lines {
             if line == "lock" {
                 policy.locked = true;

@@ -60,14 +60,8 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hash(digest) => write!(f, "sha256:{digest}"),
-            Self::Dkms {
-                package,
-                version: None,
-            } => write!(f, "dkms:{package}"),
-            Self::Dkms {
-                package,
-                version: Some(version),
-            } => write!(f, "dkms:{package}/{version}"),
+            Self::Dkms { package, version: None } => write!(f, "dkms:{package}"),
+            Self::Dkms { package, version: Some(version) } => write!(f, "dkms:{package}/{version}"),
         }
     }
 }
@@ -124,13 +118,7 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn in_file(file: &str, message: impl fmt::Display) -> Self {
-        Self {
-            place: Place {
-                file: file.to_owned(),
-                line: None,
-            },
-            message: message.to_string(),
-        }
+        Self { place: Place { file: file.to_owned(), line: None }, message: message.to_string() }
     }
 }
 

@@ -21,10 +21,7 @@ fn compile(text: &str) -> Result<KernelPolicy, Mistake> {
 #[test]
 fn the_digest_is_sha256() {
     assert_eq!(Digest::of(b"abc").to_string(), ABC);
-    assert_eq!(
-        Digest::from_hex(&ABC.to_uppercase()),
-        Some(Digest::of(b"abc"))
-    );
+    assert_eq!(Digest::from_hex(&ABC.to_uppercase()), Some(Digest::of(b"abc")));
     assert_eq!(Digest::from_hex(&"é".repeat(32)), None);
 }
 
@@ -39,18 +36,12 @@ fn the_kernel_gets_its_format_and_we_read_it_back() {
     assert_eq!(compiled.to_string(), expected);
     assert_eq!(KernelPolicy::parse(&expected), Some(compiled));
     assert!((0..expected.len()).all(|cut| KernelPolicy::parse(&expected[..cut]).is_none()));
-    assert_eq!(
-        compile("# nothing\n").unwrap().to_string(),
-        "krx-policy 1\nmode enforce\nend\n"
-    );
+    assert_eq!(compile("# nothing\n").unwrap().to_string(), "krx-policy 1\nmode enforce\nend\n");
 }
 
 #[test]
 fn editors_change_nothing() {
-    let clean = format!(
-        "version = 1\nmode = \"off\"\n{}",
-        exception(ABC, "expires = 2030-01-01")
-    );
+    let clean = format!("version = 1\nmode = \"off\"\n{}", exception(ABC, "expires = 2030-01-01"));
     let expected = read(&clean).unwrap();
     let marked = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     for variant in [
@@ -66,21 +57,12 @@ fn editors_change_nothing() {
 
 #[test]
 fn a_moment_may_be_written_in_several_ways() {
-    for moment in [
-        "2030-01-01",
-        "'2030-01-01'",
-        "2030-01-01T00:00:00Z",
-        "2030-01-01 02:30:00+02:30",
-    ] {
-        let policy = read(format!(
-            "version = 1\n{}",
-            exception(ABC, &format!("expires = {moment}"))
-        ));
-        assert_eq!(
-            policy.unwrap().exceptions[0].expires,
-            Expiry::At(1_893_456_000),
-            "{moment}"
-        );
+    for moment in
+        ["2030-01-01", "'2030-01-01'", "2030-01-01T00:00:00Z", "2030-01-01 02:30:00+02:30"]
+    {
+        let policy =
+            read(format!("version = 1\n{}", exception(ABC, &format!("expires = {moment}"))));
+        assert_eq!(policy.unwrap().exceptions[0].expires, Expiry::At(1_893_456_000), "{moment}");
     }
     assert!(Expiry::At(5).has_passed(5) && !Expiry::At(5).has_passed(4));
     assert!(!Expiry::Never.has_passed(u64::MAX));
@@ -94,47 +76,15 @@ fn each_mistake_names_its_line() {
         ("version = 2\nnovelty = 1".into(), 1, "newer krx-modtool"),
         ("version = 1\nmode = off".into(), 2, "not valid TOML"),
         ("version = 1\nmode = 'Off'".into(), 2, "mode must be"),
-        (
-            "version = 1\nmode = 'off'\nmode = 'off'".into(),
-            3,
-            "duplicate",
-        ),
+        ("version = 1\nmode = 'off'\nmode = 'off'".into(), 3, "duplicate"),
         ("version = 1\nlock = 'yes'".into(), 2, "true or false"),
-        (
-            "version = 1\n\nmdoe = 'off'".into(),
-            3,
-            "unknown key \"mdoe\"",
-        ),
-        (
-            "version = 1\n[exception]\nreason = 'x'".into(),
-            2,
-            "two brackets",
-        ),
-        (
-            "version = 1\n[[exception]]\ndkms = 'zfs'".into(),
-            2,
-            "needs a reason",
-        ),
-        (
-            "version = 1\n[[exception]]\ndkms = 'zfs'\nreason = ' '".into(),
-            4,
-            "reason must be",
-        ),
-        (
-            "version = 1\n[[exception]]\nreason = 'x'".into(),
-            2,
-            "exactly one",
-        ),
-        (
-            "version = 1\n[[exception]]\ndkms = '../x'".into(),
-            3,
-            "dkms must be",
-        ),
-        (
-            format!("version = 1\n{}", exception(&ABC[1..], "")),
-            3,
-            "64 hexadecimal",
-        ),
+        ("version = 1\n\nmdoe = 'off'".into(), 3, "unknown key \"mdoe\""),
+        ("version = 1\n[exception]\nreason = 'x'".into(), 2, "two brackets"),
+        ("version = 1\n[[exception]]\ndkms = 'zfs'".into(), 2, "needs a reason"),
+        ("version = 1\n[[exception]]\ndkms = 'zfs'\nreason = ' '".into(), 4, "reason must be"),
+        ("version = 1\n[[exception]]\nreason = 'x'".into(), 2, "exactly one"),
+        ("version = 1\n[[exception]]\ndkms = '../x'".into(), 3, "dkms must be"),
+        (format!("version = 1\n{}", exception(&ABC[1..], "")), 3, "64 hexadecimal"),
         (with("dkms = 'zfs'"), 2, "exactly one"),
         (with("mode = 'off'"), 5, "above the first"),
         (with("expires = '01/02/2030'"), 5, "expires must be"),
@@ -149,52 +99,29 @@ fn each_mistake_names_its_line() {
         );
     }
     assert!(
-        read(b"version = 1\n# caf\xe9")
-            .unwrap_err()
-            .to_string()
-            .starts_with("p.toml:2: not UTF-8")
+        read(b"version = 1\n# caf\xe9").unwrap_err().to_string().starts_with("p.toml:2: not UTF-8")
     );
 }
 
 #[test]
 fn a_later_file_overrides_and_a_faulty_one_changes_nothing() {
-    let mut policy = read(format!(
-        "version = 1\nmode = 'off'\nlock = true\n{}",
-        exception(ABC, "")
-    ))
-    .unwrap();
+    let mut policy =
+        read(format!("version = 1\nmode = 'off'\nlock = true\n{}", exception(ABC, ""))).unwrap();
     policy
-        .add_file(
-            "b",
-            format!("version = 1\nmode = 'audit'\n{}", exception(ABC, "")).as_bytes(),
-        )
+        .add_file("b", format!("version = 1\nmode = 'audit'\n{}", exception(ABC, "")).as_bytes())
         .unwrap();
-    assert_eq!(
-        (policy.mode, policy.lock, policy.exceptions.len()),
-        (Mode::Audit, true, 2)
-    );
+    assert_eq!((policy.mode, policy.lock, policy.exceptions.len()), (Mode::Audit, true, 2));
     let before = policy.clone();
-    assert!(
-        policy
-            .add_file("c", b"version = 1\nmode = 'off'\nlock = 1")
-            .is_err()
-    );
+    assert!(policy.add_file("c", b"version = 1\nmode = 'off'\nlock = 1").is_err());
     assert_eq!(policy, before);
 }
 
 #[test]
 fn the_longer_of_two_exceptions_holds() {
     let (short, long) = (exception(ABC, "expires = 2030-01-01"), exception(ABC, ""));
-    for text in [
-        format!("version = 1\n{short}{long}"),
-        format!("version = 1\n{long}{short}"),
-    ] {
+    for text in [format!("version = 1\n{short}{long}"), format!("version = 1\n{long}{short}")] {
         assert_eq!(
-            compile(&text)
-                .unwrap()
-                .allowed
-                .into_values()
-                .collect::<Vec<_>>(),
+            compile(&text).unwrap().allowed.into_values().collect::<Vec<_>>(),
             [Expiry::Never]
         );
     }
@@ -203,21 +130,11 @@ fn the_longer_of_two_exceptions_holds() {
 #[test]
 fn limits_are_exact() {
     let many = |count: usize| {
-        let exceptions: String = (0..count)
-            .map(|n| exception(format!("{n:064x}"), ""))
-            .collect();
+        let exceptions: String = (0..count).map(|n| exception(format!("{n:064x}"), "")).collect();
         compile(&format!("version = 1\n{exceptions}"))
     };
     assert_eq!(many(MAX_HASHES).unwrap().allowed.len(), MAX_HASHES);
-    assert_eq!(
-        many(MAX_HASHES + 1).unwrap_err().place.line,
-        Some(2 + 4 * MAX_HASHES)
-    );
+    assert_eq!(many(MAX_HASHES + 1).unwrap_err().place.line, Some(2 + 4 * MAX_HASHES));
     assert!(read("#".repeat(MAX_FILE_SIZE)).is_ok());
-    assert!(
-        read("#".repeat(MAX_FILE_SIZE + 1))
-            .unwrap_err()
-            .message
-            .contains("larger than")
-    );
+    assert!(read("#".repeat(MAX_FILE_SIZE + 1)).unwrap_err().message.contains("larger than"));
 }

@@ -12,18 +12,12 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec())
             .map_err(|error| line_at(rest, error.utf8_error().valid_up_to()))?,
     };
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
     const UNPAIRED_SURROGATE: u16 = 0xd800;
-    let units = bytes
-        .chunks(2)
-        .map(|pair| pair.try_into().map_or(UNPAIRED_SURROGATE, unit));
+    let units = bytes.chunks(2).map(|pair| pair.try_into().map_or(UNPAIRED_SURROGATE, unit));
     let mut text = String::new();
     for character in char::decode_utf16(units) {
         text.push(character.map_err(|_| line_at(text.as_bytes(), text.len()))?);

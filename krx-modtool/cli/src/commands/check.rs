@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! `krx-modtool check`
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
+
+use krx_policy::Digest;
+use krx_verifier::{CONTRACT_VERSION, Report};
+use serde::Serialize;
+
+use crate::args;
+use crate::examine::{Examination, Found, place, verify};
+use crate::output::{Exit, Outcome, Text, warn};
+
+/// A stock kernel's package has millions of findings, which would not fit in memory.
+const LISTED_PER_MEMBER: usize = 100;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Verdict {
+    Passed,
+    Failed,
+    Unverified,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    contract_version: u32,
+    files: &'a [Checked],
+}
+
+#[derive(Serialize)]
+struct Checked {
+    #[serde(skip)]
+    file: usize,
+    path: String,
+    member: Option<String>,
+    sha256: Option<Digest>,
+    verdict: Verdict,
+    error: Option<String>,
+    module: Option<String>,
+    findings: Vec<Finding>,
+    findings_omitted: usize,
+    data_imports: Vec<String>,
+    statistics: Option<Statistics>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    rule: &'static str,
+    location: String,
+    function: Option<String>,
+    function_offset: u64,
+    section: String,
+    offset: u64,
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct Statistics {
+    code_bytes: usize,
+    functions: usize,
+    instructions: usize,
+    reads: usize,
+    checks: usize,
+}
+
+pub fn run(options: &args::Check, text: &mut Text) -> Outcome {
+    let paths = &options.files;
+    let judge = |found: Found<'_>| {
+        let mut checked = Checked::new(found.file, &paths[found.file]);
+        checked.member = found.member;
+        // Only the JSON shows the hash, which can cost as much as the proof.
+        checked.sha256 =
+            found.module.as_deref().ok().filter(|_| options.format.json).map(Digest::of);
+        checked.with(found.module.map_err(|error| error.to_string()).and_then(verify))
+    };
+    let open = |file: usize| File::open(&paths[file]);
+    let jobs = options.parallel.jobs;
+    let mut files =
+        Examination { files: paths.len(), open: &open, wanted: &|_| true, judge: &judge, jobs }
+            .run();
+
+    let answered: HashSet<usize> = files.iter().map(|checked| checked.file).collect();
+    for file in (0..paths.len()).filter(|file| !answered.contains(file)) {
+        let error = "the archive holds no kernel module (*.ko); a driver that comes as source must be built first";
+        files.push(Checked::new(file, &paths[file]).with(Err(error.to_owned())));
+    }
+    files.sort_by_key(|checked| checked.file);
+
+    if options.format.json {
+        text.json("krx-check", &Document { contract_version: CONTRACT_VERSION, files: &files });
+    } else {
+        files.iter().for_each(|checked| checked.describe(text));
+    }
+    let exits = files.iter().map(|checked| match checked.verdict {
+        Verdict::Passed => Exit::Success,
+        Verdict::Failed => Exit::Findings,
+        Verdict::Unverified => Exit::Unverified,
+    });
+    Ok(exits.max().unwrap_or(Exit::Unverified))
+}
+
+impl Checked {
+    fn new(file: usize, path: &Path) -> Self {
+        Self {
+            file,
+            path: path.to_string_lossy().into_owned(),
+            member: None,
+            sha256: None,
+            verdict: Verdict::Unverified,
+            error: None,
+            module: None,
+            findings: Vec::new(),
+            findings_omitted: 0,
+            data_imports: Vec::new(),
+            statistics: None,
+        }
+    }
+
+    fn with(mut self, result: Result<Report, String>) -> Self {
+        match result {
+            Err(error) => self.error = Some(error),
+            Ok(report) => {
+                let krx_verifier::Statistics { code_bytes, functions, instructions, reads, checks } =
+                    report.statistics;
+                let listed = if self.member.is_some() { LISTED_PER_MEMBER } else { usize::MAX };
+                self.verdict = if report.passed() { Verdict::Passed } else { Verdict::Failed };
+                self.module = report.modinfo_field("name").map(str::to_owned);
+                self.statistics =
+                    Some(Statistics { code_bytes, functions, instructions, reads, checks });
+                self.findings_omitted =
+                    report.findings_omitted + report.findings.len().saturating_sub(listed);
+                self.findings =
+                    report.findings.into_iter().take(listed).map(Finding::from).collect();
+                self.data_imports = report.data_imports;
+            }
+        }
+        self
+    }
+
+    fn describe(&self, text: &mut Text) {
+        let path = place(&self.path, self.member.as_deref());
+        for Finding { rule, location, detail, .. } in &self.findings {
+            text.line(format_args!("{path}: {location}: {rule}: {detail}"));
+        }
+        match (&self.statistics, self.findings.len() + self.findings_omitted) {
+            (None, _) => warn(format_args!(
+                "{path}: not verified: {}",
+                self.error.as_deref().unwrap_or_default()
+            )),
+            (Some(Statistics { functions, reads, checks, .. }), 0) => {
+                text.line(format_args!(
+                    "{path}: passed (functions: {functions}, reads: {reads}, checks: {checks})"
+                ));
+            }
+            (Some(_), findings) => text.line(format_args!("{path}: failed (findings: {findings})")),
+        }
+    }
+}
+
+impl From<krx_verifier::Finding> for Finding {
+    fn from(finding: krx_verifier::Finding) -> Self {
+        Self {
+            rule: finding.rule.name(),
+            location: finding.location(),
+            function: finding.function,
+            function_offset: finding.function_offset,
+            section: finding.section,
+            offset: finding.offset,
+            detail: finding.detail,
+        }
+    }
+}

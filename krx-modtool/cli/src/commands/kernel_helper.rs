@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! The user-space half of the kernel's gate. docs/gate.md gives the protocol.
+//!
+//! It may run with no /proc, /dev or /etc. It opens no file and knows no policy.
+
+use std::io::{self, BufRead, Read};
+
+use krx_containers::{Error, MAX_MODULE_SIZE};
+use krx_verifier::Report;
+
+use crate::examine::verify;
+use crate::output::{Exit, Outcome, Text};
+use crate::rules::UNVERIFIABLE;
+
+const GREETING: &str = "krx-gate 1";
+const MAX_REQUEST_LINE: u64 = 64;
+const MAX_DETAIL: usize = 160;
+const MAX_ANSWER: usize = 1 << 20;
+
+struct Refusal {
+    rule: &'static str,
+    detail: String,
+}
+
+impl From<String> for Refusal {
+    fn from(detail: String) -> Self {
+        Self { rule: UNVERIFIABLE.name, detail }
+    }
+}
+
+pub fn run(text: &mut Text) -> Outcome {
+    let report = read_request(&mut io::stdin().lock()).and_then(|module| verify(&module));
+    text.line(GREETING);
+    match report.map_err(Refusal::from).and_then(|report| admit(&report)) {
+        Ok(lines) => lines.iter().for_each(|line| text.line(line)),
+        Err(Refusal { rule, detail }) => {
+            text.line(format_args!("refuse {rule} {}", ascii(&detail, MAX_DETAIL)))
+        }
+    }
+    // The answer is the verdict. The status only says that one was given.
+    Ok(Exit::Success)
+}
+
+fn read_request(input: &mut dyn BufRead) -> Result<Vec<u8>, String> {
+    let unreadable = |error: io::Error| format!("cannot read the request: {error}");
+    let mut line = Vec::new();
+    input.take(MAX_REQUEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
+    let size =
+        announced_size(&line).ok_or("the request is not in protocol 1; upgrade krx-modtool")?;
+
+    // The kernel reads the answer only when it has written all of its request.
+    let mut content = input.take(size);
+    if size > MAX_MODULE_SIZE {
+        io::copy(&mut content, &mut io::sink()).map_err(unreadable)?;
+        return Err(Error::TooLarge.to_string());
+    }
+    let mut module = Vec::with_capacity(size as usize);
+    if content.read_to_end(&mut module).map_err(unreadable)? as u64 != size {
+        return Err(format!("the request ends after {} of {size} bytes", module.len()));
+    }
+    Ok(module)
+}
+
+fn announced_size(line: &[u8]) -> Option<u64> {
+    let line = std::str::from_utf8(line).ok()?;
+    line.strip_prefix(GREETING)?.strip_prefix(' ')?.strip_suffix('\n')?.parse().ok()
+}
+
+/// The lines that admit a module.
+fn admit(report: &Report) -> Result<Vec<String>, Refusal> {
+    if let Some(first) = report.findings.first() {
+        let more = match report.findings.len() - 1 + report.findings_omitted {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let detail = ascii(&first.location(), MAX_DETAIL - more.len()) + &more;
+        return Err(Refusal { rule: first.rule.name(), detail });
+    }
+    let is_word =
+        |name: &&String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
+    if let Some(name) = report.data_imports.iter().find(|name| !is_word(name)) {
+        return Err(format!("an import's name is not one word of ASCII: {name}").into());
+    }
+    let imports = report.data_imports.iter().map(|name| format!("data-import {name}"));
+    let lines: Vec<String> = imports.chain(["pass".to_owned()]).collect();
+    if GREETING.len() + 1 + lines.iter().map(|line| line.len() + 1).sum::<usize>() > MAX_ANSWER {
+        return Err("the names of the data imports take more than 1 MiB".to_owned().into());
+    }
+    Ok(lines)
+}
+
+fn ascii(text: &str, limit: usize) -> String {
+    let printable = |character: char| if matches!(character, ' '..='~') { character } else { '?' };
+    text.chars().map(printable).take(limit).collect()
+}

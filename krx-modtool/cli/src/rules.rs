@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only
+//! Every name that a refusal can carry: the verifier's rules and the gate's own.
+
+use krx_verifier::Rule;
+
+#[derive(Clone, Copy)]
+pub struct Explanation {
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub fix: &'static str,
+}
+
+pub const UNVERIFIABLE: Explanation = Explanation {
+    name: "unverifiable",
+    meaning: "The file is damaged, is for another architecture or is past a limit, so nothing \
+              could be proven about it.",
+    fix: "Run 'krx-modtool check FILE' for the cause, then reinstall or rebuild the module.",
+};
+
+pub const IMPORT_IS_CODE: Explanation = Explanation {
+    name: "import-is-code",
+    meaning: "The module reads an imported symbol as data, but that symbol lies in the code region.",
+    fix: "Do not read the bytes of a function. If the symbol is declared as a variable, correct \
+          its declaration and rebuild the module.",
+};
+
+const HELPER_FAILED: Explanation = Explanation {
+    name: "helper-failed",
+    meaning: "The kernel got no verdict: /usr/sbin/krx-modtool was missing, was killed, was late or \
+              answered nonsense. The module itself may be sound.",
+    fix: "Reinstall krx-modtool. If it happened early in the boot, put the program into the \
+          initramfs too. On a host that was short of memory or time, load the module again.",
+};
+
+pub fn all() -> impl Iterator<Item = Explanation> {
+    let of_verifier = Rule::ALL.map(|rule| Explanation {
+        name: rule.name(),
+        meaning: rule.meaning(),
+        fix: rule.fix(),
+    });
+    of_verifier.into_iter().chain([IMPORT_IS_CODE, UNVERIFIABLE, HELPER_FAILED])
+}
+
+pub fn find(name: &str) -> Option<Explanation> {
+    all().find(|rule| rule.name == name)
+}
