@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Tiny modules, and the real tools that wrap modules for shipping."""
+
+import hashlib
+import struct
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from harness.host import run, tool
+
+CHECKED_READ = "cmp $_krx_edata, %rdi; jae 1f; mov (%rdi), %rax; ret; 1: ud1 %eax, %eax"
+BARE_READ = "mov (%rdi), %rax; ret"
+COMPRESSORS = {"xz": "xz-utils", "zstd": "zstd", "gzip": "gzip"}
+
+
+@cache
+def assemble(code: str, name: str = "demo") -> bytes:
+    """A module with one function, `entry`."""
+    source = f"""
+        .globl entry
+        .type entry, @function
+        entry: {code}
+        .size entry, . - entry
+        .section .modinfo, "a"
+        .asciz "name={name}"
+    """
+    with tempfile.TemporaryDirectory() as directory:
+        run(tool("as", "binutils"), "-o", f"{directory}/module", stdin=source)
+        return Path(directory, "module").read_bytes()
+
+
+def sound(name: str = "sound") -> bytes:
+    return assemble(CHECKED_READ, name)
+
+
+def broken(name: str = "broken") -> bytes:
+    return assemble(BARE_READ, name)
+
+
+def sha256(module: bytes) -> str:
+    return hashlib.sha256(module).hexdigest()
+
+
+def sign(module: bytes) -> bytes:
+    """Append a trailer as sign-file does. Nothing here looks inside the signature."""
+    signature = b"signature"
+    descriptor = struct.pack(">2xB5xI", 2, len(signature))
+    return module + signature + descriptor + b"~Module signature appended~\n"
+
+
+def pipe(command: list[str], content: bytes, cwd: Path | None = None) -> bytes:
+    return subprocess.run(command, input=content, cwd=cwd, capture_output=True, check=True).stdout
+
+
+def compress(program: str, content: bytes, *flags: str) -> bytes:
+    return pipe([tool(program, COMPRESSORS[program]), "-c", *flags], content)
+
+
+def write_tree(root: Path, files: Mapping[str, bytes | str]) -> Path:
+    for name, content in files.items():
+        path = root / name.lstrip("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def cpio(files: Mapping[str, bytes]) -> bytes:
+    with tempfile.TemporaryDirectory() as directory:
+        root = write_tree(Path(directory), files)
+        return pipe([tool("cpio", "cpio"), "-o", "-Hnewc"], "\n".join(files).encode(), root)
+
+
+def deb(files: Mapping[str, bytes], compression: str) -> bytes:
+    control = "Package: demo\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: demo\n"
+    with tempfile.TemporaryDirectory() as directory:
+        root = write_tree(Path(directory, "root"), {**files, "DEBIAN/control": control})
+        (root / "DEBIAN").chmod(0o755)
+        run(tool("dpkg-deb", "dpkg"), f"-Z{compression}", "--build", root, f"{directory}/demo.deb")
+        return Path(directory, "demo.deb").read_bytes()
+
+
+def rpm(files: Mapping[str, bytes], payload: str) -> bytes:
+    with tempfile.TemporaryDirectory() as directory:
+        root = write_tree(Path(directory, "root"), files)
+        spec = [
+            *("Name: kmod-demo", "Version: 1", "Release: 1", "Summary: demo", "License: GPL"),
+            *("AutoReqProv: no", "%description", "%install", f"cp -r {root}/. %{{buildroot}}"),
+            *("%files", *(f"/{name}" for name in files)),
+        ]
+        write_tree(Path(directory), {"demo.spec": "\n".join(spec)})
+        macros = {"_topdir": directory, "_binary_payload": payload, "__os_install_post": "%{nil}"}
+        macros["_dbpath"] = f"{directory}/database"
+        defines = [f"--define={name} {value}" for name, value in macros.items()]
+        run(tool("rpmbuild", "rpm"), "-bb", *defines, f"{directory}/demo.spec")
+        (package,) = Path(directory).glob("RPMS/*/*.rpm")
+        return package.read_bytes()

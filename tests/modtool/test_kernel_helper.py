@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The answers that the kernel's gate gets."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness.host import MODTOOL, run, tool
+from shipping import BARE_READ, assemble, broken, sound
+
+
+def request(module):
+    return b"krx-gate 1 %d\n" % len(module) + module
+
+
+def ask(content, command=(MODTOOL, "kernel-helper")):
+    done = subprocess.run(command, input=content, stdout=subprocess.PIPE, env={}, check=True)
+    greeting, *lines, end = done.stdout.decode("ascii").split("\n")
+    assert (greeting, end) == ("krx-gate 1", "")
+    assert all(line.isprintable() for line in lines)
+    return lines
+
+
+def test_a_sound_module_passes():
+    assert ask(request(sound())) == ["pass"]
+
+
+def test_data_imports_come_before_the_pass():
+    module = assemble("mov jiffies(%rip), %rax; add boot_cpu_data(%rip), %rax; ret")
+    assert ask(request(module)) == ["data-import boot_cpu_data", "data-import jiffies", "pass"]
+
+
+def test_a_refusal_names_rule_and_place():
+    assert ask(request(broken())) == ["refuse unchecked-read entry+0x0"]
+    twice = assemble("mov (%rsi), %rcx; " + BARE_READ)
+    assert ask(request(twice)) == ["refuse unchecked-read entry+0x0 and 1 more"]
+
+
+@pytest.mark.parametrize("name", [b"x\npass\n", b"x y z w", b"x\xc3\xa9\x7fabc"])
+def test_an_import_cannot_write_the_answer(name):
+    module = assemble("mov jiffies(%rip), %rax; ret").replace(b"jiffies", name)
+    (line,) = ask(request(module))
+    assert line.startswith("refuse unverifiable an import's name")
+
+
+def test_the_detail_is_short_ascii():
+    name = "f" * 300
+    code = f"ret; .globl {name}; .type {name}, @function; {name}: mov (%rsi), %rcx; {BARE_READ}"
+    module = assemble(f"{code}; .size {name}, . - {name}").replace(b"ffffff", b"f\n\xc3\xa9ff")
+    (line,) = ask(request(module))
+    detail = line.removeprefix("refuse unchecked-read ")
+    assert (len(detail), detail[-11:]) == (160, " and 1 more")
+
+
+def test_the_answer_is_at_most_one_mebibyte():
+    def reads(count):
+        code = "".join(f"mov {'s' * 500}{number:04}(%rip), %rax\n" for number in range(count))
+        return ask(request(assemble(f"{code}ret")))
+
+    assert reads(2000)[-1] == "pass"
+    assert reads(2100) == ["refuse unverifiable the names of the data imports take more than 1 MiB"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: b"",
+        lambda: request(b""),
+        lambda: request(b"junk"),
+        lambda: request(sound())[:-1],
+        lambda: request(sound()).replace(b"krx-gate 1", b"krx-gate 2"),
+        lambda: b"krx-gate 1 -1\n",
+        lambda: b"krx-gate 1 %d\n" % (1 << 60),
+    ],
+)
+def test_a_bad_request_is_refused(make):
+    (line,) = ask(make())
+    assert line.startswith("refuse unverifiable ")
+
+
+def test_the_program_is_static():
+    assert "INTERP" not in run("readelf", "--program-headers", MODTOOL)
+    assert "NEEDED" not in run("readelf", "--dynamic", MODTOOL)
+
+
+def test_it_works_in_an_empty_root_with_standard_error_closed(tmp_path):
+    shutil.copy(MODTOOL, tmp_path)
+    confined = [tool("unshare", "util-linux"), "--map-root-user", f"--root={tmp_path}"]
+    command = ["/bin/sh", "-c", 'exec "$@" 2>&-', "-", *confined, "/krx-modtool", "kernel-helper"]
+    assert ask(request(sound()), command) == ["pass"]
