@@ -89,6 +89,10 @@ class Guest:
             raise HarnessError(f"the guest's kallsyms lacks {', '.join(missing)}")
         return {name: found[name] for name in names}
 
+    def ask_qemu(self, line: str) -> str:
+        """Run a command of QEMU's monitor."""
+        return self._monitor.execute(line)
+
     def peek(self, address: int, size: int) -> bytes:
         """Read virtual memory through QEMU, which no check in the guest can stop."""
         dump = self._monitor.execute(f"x /{size}xb {address:#x}")
