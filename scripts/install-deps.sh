@@ -57,13 +57,17 @@ want() {
 		;;
 	kernel)
 		wanted+=(linux-source-6.12 bc bison ccache flex kmod libelf-dev libssl-dev patch perl
-			python3 xz-utils zstd)
+			openssl python3 rsync xz-utils zstd)
 		;;
 	guest)
 		wanted+=(busybox-static cpio kmod python3 qemu-system-x86)
 		;;
 	test)
-		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-pytest)
+		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
+			python3-pytest rpm systemd time udev)
+		;;
+	long)
+		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
 	lint)
 		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
@@ -74,7 +78,7 @@ want() {
 		fi
 		;;
 	*)
-		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, lint"
+		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, long, lint"
 		;;
 	esac
 }
