@@ -8,9 +8,11 @@ import tempfile
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from harness.host import run, tool
+from harness.host import MODTOOL, run, tool
 
+MIB = 1 << 20
 CHECKED_READ = "cmp $_krx_edata, %rdi; jae 1f; mov (%rdi), %rax; ret; 1: ud1 %eax, %eax"
 BARE_READ = "mov (%rdi), %rax; ret"
 COMPRESSORS = {"xz": "xz-utils", "zstd": "zstd", "gzip": "gzip"}
@@ -97,3 +99,19 @@ def rpm(files: Mapping[str, bytes], payload: str) -> bytes:
         run(tool("rpmbuild", "rpm"), "-bb", *defines, f"{directory}/demo.spec")
         (package,) = Path(directory).glob("RPMS/*/*.rpm")
         return package.read_bytes()
+
+
+class Cost(NamedTuple):
+    status: int
+    error: str
+    seconds: float
+    memory: float
+    """The peak resident size, in MiB."""
+
+
+def measure(*arguments: str | Path) -> Cost:
+    """Run krx-modtool under GNU time. Our own child would count the memory that it forked with."""
+    command = [tool("time", "time"), "--quiet", "--format=%U %S %M", MODTOOL, *arguments]
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False)
+    user, system, kibibytes = map(float, done.stderr.split()[-3:])
+    return Cost(done.returncode, done.stderr, user + system, kibibytes / 1024)

@@ -8,22 +8,23 @@ import subprocess
 
 import pytest
 
-from harness.host import MODTOOL, tool
+from harness.host import MODTOOL
 from shipping import (
     BARE_READ,
     COMPRESSORS,
+    MIB,
     assemble,
     broken,
     compress,
     cpio,
     deb,
+    measure,
     rpm,
     sha256,
     sign,
     sound,
 )
 
-MIB = 1 << 20
 SOUND_PATH = f"lib/{'long/' * 30}a.ko"
 
 
@@ -52,14 +53,6 @@ def check(modtool, tmp_path):
         return modtool("check", "--json", tmp_path / "file", status=status).json["files"]
 
     return run
-
-
-def peak_memory(tmp_path, *arguments):
-    """Return the exit status, the error text and the peak resident size in MiB."""
-    report = tmp_path / "time"
-    command = [tool("time", "time"), "-q", "-f%M", "-o", report, MODTOOL, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return done.returncode, done.stderr, int(report.read_text()) / 1024
 
 
 @pytest.mark.parametrize("program", COMPRESSORS)
@@ -111,7 +104,7 @@ def test_one_bad_file_does_not_hide_the_others(modtool, tmp_path):
 @pytest.mark.parametrize("program", COMPRESSORS)
 def test_a_bomb_is_refused_within_the_memory_cap(tmp_path, program):
     (tmp_path / "bomb").write_bytes(compress(program, sound() + bytes(8 * MIB)) * 2048)
-    status, error, memory = peak_memory(tmp_path, "check", tmp_path / "bomb")
+    status, error, _, memory = measure("check", tmp_path / "bomb")
     assert (status, "decompression bomb" in error) == (2, True)
     assert memory < 128
 
@@ -120,12 +113,12 @@ def test_large_modules_pass_and_take_turns(tmp_path):
     path = tmp_path / "large.ko"
     path.write_bytes(sound())
     os.truncate(path, 256 * MIB)
-    status, _, memory = peak_memory(tmp_path, "check", "--jobs=3", path, path, path)
+    status, _, _, memory = measure("check", "--jobs=3", path, path, path)
     assert status == 0
     assert memory < 384
 
     os.truncate(path, 64 << 30)
-    status, error, memory = peak_memory(tmp_path, "check", path)
+    status, error, _, memory = measure("check", path)
     assert (status, "larger than the limit of 256 MiB" in error) == (2, True)
     assert memory < 384
 

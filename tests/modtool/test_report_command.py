@@ -57,6 +57,20 @@ def test_only_a_hosts_newest_audit_counts(modtool, audits, tmp_path):
         assert (fleet["states"], fleet["superseded"]) == ({"protected": 1}, 1)
 
 
+def test_two_machines_of_one_name_are_two_hosts(modtool, host, on_host, tmp_path):
+    for number in "12":
+        host.write({"/etc/machine-id": number * 32})
+        on_host("audit", "--output", tmp_path / f"{number}.json")
+        assert number * 32 not in (tmp_path / f"{number}.json").read_text()
+    assert modtool("report", "--json", tmp_path).json["states"] == {"protected": 2}
+
+
+@pytest.mark.parametrize("time", ["2030-01-01 00:00:00Z", "2030-01-01T05:30:00.25+05:30"])
+def test_a_time_may_be_in_any_zone(modtool, audits, tmp_path, time):
+    fleet = modtool("report", "--json", save(tmp_path, [audits["ok"] | {"time": time}])).json
+    assert fleet["hosts"][0]["audited"] == "2030-01-01T00:00:00Z"
+
+
 def test_audits_may_be_joined_saved_again_or_newer(modtool, audits, tmp_path):
     expected = modtool("report", "--json", save(tmp_path, audits.values()), status=1).json
     documents = [audit | {"novelty": 1} for audit in audits.values()]

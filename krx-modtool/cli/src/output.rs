@@ -4,7 +4,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use krx_host::{Root, journal};
 use krx_text::printable;
@@ -140,10 +140,4 @@ pub fn some_of<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
 
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
-}
-
-pub fn rfc3339(seconds: u64) -> String {
-    const END_OF_YEAR_9999: u64 = 253_402_300_799;
-    let time = UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_YEAR_9999));
-    humantime::format_rfc3339_seconds(time).to_string()
 }

@@ -7,9 +7,10 @@ use krx_host::policy::HostPolicy;
 use krx_host::toolchain::{self, Toolchain};
 use krx_host::{Root, kernel};
 use krx_policy::{Digest, Expiry, Mistake, Mode};
+use krx_text::rfc3339;
 use serde::Serialize;
 
-use crate::output::{count, rfc3339, some_of};
+use crate::output::{count, some_of};
 
 const HELPER: &str = "/usr/sbin/krx-modtool";
 

@@ -3,7 +3,6 @@
 //! with a newer krx-modtool still count.
 
 use std::fmt;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
@@ -15,8 +14,9 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug, Deserialize)]
 pub struct Audit {
     pub host: String,
+    pub machine: Option<String>,
     #[serde(deserialize_with = "rfc3339")]
-    pub time: SystemTime,
+    pub time: u64,
     pub kernel: Kernel,
     pub status: Status,
     pub modules: Vec<Module>,
@@ -67,11 +67,9 @@ pub struct Problem {
     pub error: String,
 }
 
-fn rfc3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
+fn rfc3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let text = String::deserialize(deserializer)?;
-    // PowerShell and Python write UTC as +00:00 when they save JSON again.
-    let utc = text.strip_suffix("+00:00").map_or_else(|| text.clone(), |time| format!("{time}Z"));
-    humantime::parse_rfc3339(&utc).map_err(|_| {
+    krx_text::parse_time(&text).ok_or_else(|| {
         de::Error::custom(format!("the time {text:?} is not like 2030-01-31T12:00:00Z"))
     })
 }

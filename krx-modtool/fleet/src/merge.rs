@@ -70,7 +70,7 @@ impl Host {
             kernel: audit.kernel.release.clone(),
             mode: running.and_then(|running| running.mode.clone()),
             violations: running.and_then(|running| running.violations),
-            audited: humantime::format_rfc3339_seconds(audit.time).to_string(),
+            audited: krx_text::rfc3339(audit.time),
             refused: named(|verdict| verdict != "passed" && verdict != "excepted"),
             excepted: named(|verdict| verdict == "excepted"),
             concerns: audit.status.concerns.iter().cloned().chain(problems).collect(),
@@ -90,14 +90,16 @@ impl Fleet {
         let given = audits.len();
         audits.sort_by_key(|audit| Reverse(audit.time));
         let mut seen = BTreeSet::new();
-        audits.retain(|audit| seen.insert((audit.host.clone(), audit.kernel.release.clone())));
+        audits.retain(|audit| {
+            seen.insert((audit.host.clone(), audit.machine.clone(), audit.kernel.release.clone()))
+        });
 
         let mut hosts: Vec<Host> = audits.iter().map(Host::new).collect();
         let mut states = BTreeMap::new();
         let mut counted = BTreeSet::new();
         // A host that was audited for several kernels counts once, in its latest state.
-        for host in hosts.iter().filter(|host| counted.insert(&host.host)) {
-            *states.entry(host.state.clone()).or_default() += 1;
+        for audit in audits.iter().filter(|audit| counted.insert((&audit.host, &audit.machine))) {
+            *states.entry(audit.status.state.clone()).or_default() += 1;
         }
         hosts.sort_by_cached_key(|host| {
             let rank = STATES.iter().position(|&state| state == host.state);

@@ -2,11 +2,9 @@
 //! One policy file, in TOML.
 
 use std::fmt::Display;
-use std::time::UNIX_EPOCH;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use toml::value::{Datetime, Offset};
 
 use crate::{Digest, Exception, Expiry, MAX_FILE_SIZE, Mistake, Mode, Place, Subject, VERSION};
 
@@ -126,8 +124,8 @@ impl Reader<'_> {
         let wanted = "a date after 1970 such as 2030-01-31, \
                       or a time with its zone such as 2030-01-31T12:00:00Z";
         let expires = self.optional(table, "expires", wanted, |value| match value {
-            DeValue::Datetime(moment) => unix_time(moment),
-            other => unix_time(&other.as_str()?.parse().ok()?),
+            DeValue::Datetime(moment) => unix_time(&moment.to_string()),
+            other => unix_time(other.as_str()?),
         })?;
 
         let subject = match (hash, dkms) {
@@ -158,18 +156,7 @@ fn dkms_subject(name: &str) -> Option<Subject> {
         .then(|| Subject::Dkms { package: package.to_owned(), version: version.map(str::to_owned) })
 }
 
-/// A date means its first second in UTC. A time without a zone would differ from host to host.
-fn unix_time(moment: &Datetime) -> Option<u64> {
-    let (clock, minutes_east) = match (moment.time, moment.offset) {
-        (None, _) => ((0, 0, 0), 0),
-        (Some(_), None) => return None,
-        (Some(time), Some(offset)) => (
-            (time.hour, time.minute, time.second.unwrap_or(0)),
-            if let Offset::Custom { minutes } = offset { minutes } else { 0 },
-        ),
-    };
-    let utc = format!("{}T{:02}:{:02}:{:02}Z", moment.date?, clock.0, clock.1, clock.2);
-    let seconds = humantime::parse_rfc3339(&utc).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
-    // To the kernel, zero means never.
-    seconds.checked_add_signed(-60 * i64::from(minutes_east)).filter(|&seconds| seconds > 0)
+/// To the kernel, second 0 means never.
+fn unix_time(text: &str) -> Option<u64> {
+    krx_text::parse_time(text).filter(|&seconds| seconds > 0)
 }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Text from files: read as editors and shells save it, and shown without acting on the reader.
 
+mod time;
+
+pub use time::{parse_time, rfc3339};
+
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and ends every line with a line feed.
 ///
 /// # Errors

@@ -13,17 +13,20 @@ use krx_host::gate::{self, Gate};
 use krx_host::kernel::{self, InTree};
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, boot};
+use krx_policy::Digest;
+use krx_text::rfc3339;
 use serde::Serialize;
 
 pub use record::{Judge, Record, Verdict};
 
 use crate::examine::{Examination, Found};
-use crate::output::{Exit, count, now, rfc3339};
+use crate::output::{Exit, count, now};
 use crate::status::Status;
 
 #[derive(Serialize)]
 pub struct Audit {
     pub host: String,
+    pub machine: Option<Digest>,
     pub time: String,
     #[serde(skip)]
     pub seconds: u64,
@@ -72,12 +75,18 @@ impl Kernel {
     }
 }
 
+/// Tells hosts of the same name apart. machine-id(5) asks that the identifier itself stay private.
+fn machine(root: &Root) -> Option<Digest> {
+    Some(Digest::of(format!("krx-modtool {}", root.first_line("/etc/machine-id")?).as_bytes()))
+}
+
 impl Audit {
     pub fn take(root: &Root, kernel: Kernel, list_all: bool, jobs: Option<NonZero<u16>>) -> Self {
         let (seconds, policy) = (now(), HostPolicy::load(root));
         let status = Status::read(root, &policy, seconds);
         let mut audit = Self {
             host: status.host.clone(),
+            machine: machine(root),
             time: rfc3339(seconds),
             seconds,
             summary: Verdict::ALL.iter().map(|&verdict| (verdict, 0)).collect(),

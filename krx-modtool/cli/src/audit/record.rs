@@ -9,12 +9,13 @@ use krx_host::owner::{Owner, Owners};
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
 use krx_policy::Digest;
+use krx_text::rfc3339;
 use krx_verifier::Report;
 use serde::Serialize;
 
 use super::Kernel;
 use crate::examine::{Found, place, verify};
-use crate::output::{rfc3339, some_of};
+use crate::output::some_of;
 use crate::rules::{IMPORT_IS_CODE, UNVERIFIABLE};
 use crate::status::named;
 

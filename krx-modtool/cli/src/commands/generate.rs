@@ -6,9 +6,10 @@ use std::{env, fs, io};
 
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use krx_text::rfc3339;
 
 use crate::args::Arguments;
-use crate::output::{Exit, Outcome, now, rfc3339};
+use crate::output::{Exit, Outcome, now};
 
 pub fn run(directory: &Path) -> Outcome {
     write_all(directory)

@@ -105,7 +105,7 @@ fn describe(fleet: &Fleet, text: &mut Text) {
     text.line(fleet.headline());
     if fleet.superseded > 0 {
         text.line(format_args!(
-            "{} left out for a newer one of the same host name and kernel",
+            "{} left out for a newer one of the same host and kernel",
             count(fleet.superseded, "audit")
         ));
     }
