@@ -207,9 +207,9 @@ Facts::Outcome Facts::evaluate_sum(const Value &value) const
 	Outcome outcome = { std::nullopt, sum_of_numbers(terms) };
 
 	// `add %rcx, %rax` has no address form on the machine.
-	if (options->copy && (terms.is_near_base() || !(terms.regs() & bit(value.target))))
-		outcome.drift = form_drift(terms);
-	else if (terms.is_near_base() && terms.base == SP_REG)
+	const bool has_form = terms.is_near_base() || !(terms.regs() & bit(value.target));
+	const bool is_stack_address = terms.is_near_base() && terms.base == SP_REG;
+	if ((options->copy && has_form) || is_stack_address)
 		outcome.drift = form_drift(terms);
 	if (!outcome.drift || !outcome.drift->is_small())
 		outcome.drift = indexed_drift(terms);

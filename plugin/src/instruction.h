@@ -27,7 +27,7 @@ struct Value {
 	};
 
 	Kind kind = unknown;
-	int8_t target = no_reg;
+	Reg target = no_reg;
 	int64_t amount = 0;
 	Address terms;
 

@@ -80,7 +80,7 @@ Value describe_value(Reg target, machine_mode mode, rtx source)
 	if (mode != DImode && mode != SImode)
 		return {};
 	Value value = describe_source(source, mode);
-	value.target = static_cast<int8_t>(target);
+	value.target = target;
 	return value;
 }
 
