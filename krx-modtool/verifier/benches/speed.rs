@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Times the verifier against a bare decode of the same text, on the files given and on generated
-//! code of growing size. The two alternate, and each figure is the least of its runs, so that other
+//! code of growing size. The two alternate, and each figure is the least CPU time of its runs, so that other
 //! load on the machine affects both alike.
 
 use std::hint::black_box;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, SectionKind};
+use rustix::time::{ClockId, clock_gettime};
 
 #[allow(dead_code, reason = "the tests' helpers, of which only the assembler is needed")]
 #[path = "../tests/verify/support.rs"]
@@ -35,12 +36,12 @@ impl Timing {
             verify: Duration::MAX,
         };
         for _ in 0..RUNS {
-            let start = Instant::now();
+            let start = cpu_time();
             texts.iter().for_each(|text| decode(text));
-            best.decode = best.decode.min(start.elapsed());
-            let start = Instant::now();
+            best.decode = best.decode.min(cpu_time() - start);
+            let start = cpu_time();
             black_box(krx_verifier::verify(black_box(file)).expect("a verdict"));
-            best.verify = best.verify.min(start.elapsed());
+            best.verify = best.verify.min(cpu_time() - start);
         }
         best
     }
@@ -56,6 +57,11 @@ impl Timing {
             verify * 1e9 / bytes as f64
         );
     }
+}
+
+fn cpu_time() -> Duration {
+    let now = clock_gettime(ClockId::ThreadCPUTime);
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
 fn decode(text: &[u8]) {
@@ -97,6 +103,9 @@ fn main() {
     }
     if total.bytes != 0 {
         total.print("all files");
+    }
+    if std::env::args().any(|argument| argument == "--files-only") {
+        return;
     }
     for (functions, pieces) in
         [(100, 5), (1000, 5), (10_000, 5), (100, 50), (100, 500), (1, 50_000)]

@@ -5,20 +5,28 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mne
 
 use super::lift::{Limits, lift_common};
 use super::lift_rare::lift_rare;
-use super::op::{Effect, Flow, Op, OpId, mark};
+use super::op::{Effect, Flow, OUTSIDE, Op, OpId, mark};
 use super::operands::Operands;
 use super::{Program, Span};
-use crate::elf::{ABSOLUTE, Address, Image, Label, Meaning, Place, Relocation};
+use crate::elf::{ABSOLUTE, Address, Label, Meaning, Place, Relocation};
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule};
 
 /// What the sweep leaves to be resolved once all code is known.
 #[derive(Default)]
 pub struct References {
-    /// The direct branches and calls.
-    pub branches: Vec<OpId>,
+    /// The direct calls and the other direct branches, unless they lead to imports.
+    pub calls: Vec<OpId>,
+    pub jumps: Vec<OpId>,
     /// Addresses that an instruction takes and that may be code.
-    pub taken: Vec<(OpId, Address)>,
+    pub taken: Vec<Taken>,
+}
+
+pub struct Taken {
+    pub by: OpId,
+    pub address: Address,
+    /// False for a term of a sum in a linked image, such as `_stext + 1`, which may be no pointer.
+    pub is_certain: bool,
 }
 
 struct Sweep<'a, 'b> {
@@ -64,7 +72,7 @@ impl Sweep<'_, '_> {
         {
             if start < end && is_object {
                 // The object is a finding already.
-                self.program.push(Op::new(span.start + start as u32, 0, Flow::Stop));
+                self.program.push(span.start + start as u32, Flow::Stop);
             } else if start < end {
                 let skipped =
                     relocations.iter().take_while(|relocation| relocation.offset < start).count();
@@ -98,8 +106,10 @@ impl Sweep<'_, '_> {
             }
             let place = Place { section: span.section, offset: decoder.ip() };
             decoder.decode_out(&mut instruction);
-            let mut op =
-                Op::new(span.start + place.offset as u32, instruction.len() as u8, Flow::Next);
+            let id = self.program.ops.len();
+            // The instruction is filled in where it stays, since copying it costs more than that.
+            self.program.push(span.start + place.offset as u32, Flow::Next);
+            let op = &mut self.program.ops[id];
             if instruction.is_invalid() || instruction.next_ip() > end {
                 match instruction.is_invalid() {
                     true => {
@@ -111,9 +121,10 @@ impl Sweep<'_, '_> {
                         "a symbol points into this instruction",
                     ),
                 }
-                self.program.push(Op::new(op.position, 0, Flow::Stop));
+                op.flow = Flow::Stop;
                 break;
             }
+            op.length = instruction.len() as u8;
             let mut operands = Operands::new(&instruction, section);
             while let Some((relocation, rest)) =
                 relocations.split_first().filter(|(first, _)| first.offset < instruction.next_ip())
@@ -125,8 +136,8 @@ impl Sweep<'_, '_> {
                 }
                 *relocations = rest;
             }
-            let is_known = lift_common(&operands, &self.limits, &mut op)
-                || lift_rare(&operands, &mut self.factory, &mut op);
+            let is_known = lift_common(&operands, &self.limits, op)
+                || lift_rare(&operands, &mut self.factory, op);
             if !is_known
                 || (op.flow != Flow::Next && has_size_prefix(&bytes[place.offset as usize..]))
             {
@@ -135,25 +146,41 @@ impl Sweep<'_, '_> {
                     place,
                     "the instruction is not on the allow-list",
                 );
-                op = Op::new(op.position, op.length, Flow::Stop);
+                *op = Op::new(op.position, op.length, Flow::Stop);
             }
-            self.note(image, &operands, &op);
-            self.program.push(op);
+            let statistics = &mut self.program.statistics;
+            statistics.instructions += 1;
+            statistics.reads += usize::from(op.reads());
+            statistics.checks += usize::from(matches!(op.effect, Effect::Compare(_)));
+            if op.is(mark::DIRECT) {
+                self.note_branch(id as OpId);
+            } else if image.linked
+                || operands.immediate_symbol.is_some()
+                || instruction.mnemonic() == Mnemonic::Lea
+            {
+                self.note_addresses(id as OpId, &operands);
+            }
         }
         Ok(())
     }
 
     #[inline]
-    fn note(&mut self, image: &Image, operands: &Operands, op: &Op) {
-        let id = self.program.ops.len() as OpId;
-        let statistics = &mut self.program.statistics;
-        statistics.instructions += 1;
-        statistics.reads += usize::from(op.reads());
-        statistics.checks += usize::from(matches!(op.effect, Effect::Compare(_)));
-        if op.is(mark::DIRECT) {
-            return self.references.branches.push(id);
+    fn note_branch(&mut self, id: OpId) {
+        let op = &mut self.program.ops[id as usize];
+        if op.form.offset == 0 && self.program.image.is_import(op.form.anchor) {
+            self.program.meanings[op.form.anchor as usize] = Meaning::Code;
+            op.target = OUTSIDE;
+        } else if op.flow == Flow::Call {
+            self.references.calls.push(id);
+        } else {
+            self.references.jumps.push(id);
         }
-        let mut take = |address: Address| {
+    }
+
+    fn note_addresses(&mut self, id: OpId, operands: &Operands) {
+        let (image, op) = (self.program.image, self.program.op(id));
+        let instruction = operands.instruction;
+        let mut take = |address: Address, is_whole: bool| {
             let may_be_code = match address.anchor {
                 ABSOLUTE => image.linked && address.offset < 0,
                 anchor => {
@@ -162,16 +189,28 @@ impl Sweep<'_, '_> {
                 }
             };
             if may_be_code {
-                self.references.taken.push((id, address));
+                self.references.taken.push(Taken {
+                    by: id,
+                    address,
+                    is_certain: is_whole || !image.linked,
+                });
             }
         };
-        if operands.instruction.mnemonic() == Mnemonic::Lea {
-            take(operands.displacement_symbol.unwrap_or(op.form.address()));
+        if instruction.mnemonic() == Mnemonic::Lea {
+            take(
+                operands.displacement_symbol.unwrap_or(op.form.address()),
+                op.form.registers() == 0,
+            );
         }
-        match operands.immediate_symbol {
-            Some(symbol) => take(symbol),
-            None if image.linked => operands.wide_immediate().into_iter().for_each(take),
-            None => {}
+        if let Some(symbol) = operands.immediate_symbol {
+            take(symbol, true);
+        } else if image.linked {
+            // Other instructions yield no pointer, and a mask may look like one by chance.
+            match (instruction.mnemonic(), operands.wide_immediate()) {
+                (Mnemonic::Mov | Mnemonic::Push, Some(value)) => take(value, true),
+                (Mnemonic::Add, Some(value)) => take(value, false),
+                _ => {}
+            }
         }
     }
 }

@@ -2,24 +2,20 @@
 //! Entry points: the instructions that may be reached from anywhere, and so have no facts.
 
 use super::Program;
-use super::op::{OpId, mark};
+use super::decode::Taken;
+use super::op::mark;
 use super::tables::{Tables, linked_pointer, only_describes_code};
 use crate::Rule;
 use crate::elf::{Address, Meaning, Patch, Place};
 use crate::report::Faults;
 
-pub fn mark_entries(
-    program: &mut Program,
-    tables: &Tables,
-    taken: &[(OpId, Address)],
-    faults: &mut Faults,
-) {
+pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], faults: &mut Faults) {
     from_symbols(program, faults);
-    for &(id, address) in taken {
+    for &Taken { by, address, is_certain } in taken {
         // In a linked image any number looks like an address.
         if !program.image.linked || program.position_of(address).is_some() {
-            if let Err(why) = enter(program, address) {
-                program.refuse(faults, Rule::BadControlFlow, id, why);
+            if let (Err(why), true) = (enter(program, address), is_certain) {
+                program.refuse(faults, Rule::BadControlFlow, by, why);
             }
         }
     }

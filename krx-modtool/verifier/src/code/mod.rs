@@ -23,7 +23,7 @@ use crate::{Error, MAX_INSTRUCTIONS, Rule, Statistics};
 use op::{Flow, NOWHERE, OUTSIDE, Op, OpId, mark};
 
 /// Where a code section lies in the numbering of positions.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Span {
     section: usize,
     start: u32,
@@ -56,6 +56,8 @@ pub struct Program<'a> {
     /// Sorted once the program is built.
     detours: Vec<(OpId, Detour, OpId)>,
     spans: Vec<Span>,
+    /// Empty for a section that is not code.
+    spans_by_section: Vec<Span>,
     starts: Vec<Starts>,
     /// For each instruction inside a site, the innermost such site.
     sites: BTreeMap<OpId, Range<OpId>>,
@@ -68,18 +70,18 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn build(image: &'a Image<'a>, faults: &mut Faults) -> Result<Self, Error> {
         let mut program = Self::empty(image)?;
-        let references = decode::decode(&mut program, faults)?;
+        let mut references = decode::decode(&mut program, faults)?;
         program.first_copy = program.ops.len() as OpId;
         let tables = tables::Tables::find(image, faults);
-        let copied_branches = alternatives::expand(&mut program, &tables, faults)?;
-        let jump_labels = patch_sites::apply(&mut program, &tables, faults);
-        entries::mark_entries(&mut program, &tables, &references.taken, faults);
-        let branches = references.branches.iter().chain(&copied_branches).chain(&jump_labels);
-        for &branch in branches.clone() {
-            program.resolve(branch, faults);
+        for copy in alternatives::expand(&mut program, &tables, faults)? {
+            let is_call = program.op(copy).flow == Flow::Call;
+            if is_call { &mut references.calls } else { &mut references.jumps }.push(copy);
         }
-        for &branch in branches {
-            program.simplify(branch);
+        references.jumps.extend(patch_sites::apply(&mut program, &tables, faults));
+        entries::mark_entries(&mut program, &tables, &references.taken, faults);
+        // Calls go first, since they make entry points.
+        for &branch in references.calls.iter().chain(&references.jumps) {
+            program.resolve(branch, faults);
         }
         program.detours.sort_unstable();
         program.detours.dedup();
@@ -90,13 +92,15 @@ impl<'a> Program<'a> {
 
     fn empty(image: &'a Image<'a>) -> Result<Self, Error> {
         let mut spans = Vec::new();
+        let mut spans_by_section = vec![Span::default(); image.sections.len()];
         let (mut code_bytes, mut start) = (0, 0);
         for (section, contents) in
             image.sections.iter().enumerate().filter(|(_, section)| section.is_code())
         {
             // The file's size bounds the sum, so it fits. The gap gives a section's end its own place.
             let size = contents.bytes.len() as u32;
-            spans.push(Span { section, start, size });
+            spans_by_section[section] = Span { section, start, size };
+            spans.push(spans_by_section[section]);
             start = (start + size + 1).next_multiple_of(64);
             code_bytes += contents.bytes.len();
         }
@@ -111,6 +115,7 @@ impl<'a> Program<'a> {
             statistics: Statistics { code_bytes, ..Statistics::default() },
             detours: Vec::new(),
             spans,
+            spans_by_section,
             starts: vec![Starts::default(); start as usize / 64],
             sites: BTreeMap::new(),
             first_copy: 0,
@@ -119,13 +124,13 @@ impl<'a> Program<'a> {
     }
 
     #[inline]
-    fn push(&mut self, op: Op) {
-        let starts = &mut self.starts[op.position as usize / 64];
+    fn push(&mut self, position: u32, flow: Flow) {
+        let starts = &mut self.starts[position as usize / 64];
         if starts.bits == 0 {
             starts.first = self.ops.len() as OpId;
         }
-        starts.bits |= 1 << (op.position % 64);
-        self.ops.push(op);
+        starts.bits |= 1 << (position % 64);
+        self.ops.push(Op::new(position, 0, flow));
     }
 
     pub fn op(&self, id: OpId) -> &Op {
@@ -137,6 +142,7 @@ impl<'a> Program<'a> {
     }
 
     /// The position of an address that lies in this file's code.
+    #[inline]
     fn position_of(&self, address: Address) -> Option<u32> {
         let within = |span: &Span, offset: u64| {
             (offset < span.size.into()).then(|| span.start + offset as u32)
@@ -147,14 +153,11 @@ impl<'a> Program<'a> {
                 within(span, offset.wrapping_sub(self.image.sections[span.section].address))
             });
         }
-        let index = self
-            .spans
-            .binary_search_by_key(&(address.anchor as usize), |span| span.section)
-            .ok()?;
-        within(&self.spans[index], offset)
+        within(self.spans_by_section.get(address.anchor as usize)?, offset)
     }
 
     /// The instruction that starts at an address.
+    #[inline]
     fn op_at(&self, address: Address) -> Result<OpId, &'static str> {
         let position = self.position_of(address).ok_or("the destination lies outside the code")?;
         let starts = self.starts[position as usize / 64];
@@ -166,6 +169,7 @@ impl<'a> Program<'a> {
     }
 
     /// The instruction at an address, if it is there whichever alternatives are applied.
+    #[inline]
     fn destination(&self, from: Option<OpId>, address: Address) -> Result<OpId, &'static str> {
         let id = self.op_at(address)?;
         let is_in_same_site =
@@ -179,38 +183,33 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Gives a direct branch its target, if facts matter there.
+    #[inline]
     fn resolve(&mut self, id: OpId, faults: &mut Faults) {
-        let op = *self.op(id);
-        let address = op.form.address();
-        let found = if op.is(mark::TEMPLATE) {
-            return;
-        } else if op.target != NOWHERE {
-            Ok(op.target)
-        } else if self.image.is_import(address.anchor) && address.offset == 0 {
-            self.meanings[address.anchor as usize] = Meaning::Code;
-            self.op_mut(id).target = OUTSIDE;
-            return;
-        } else {
-            self.destination(Some(id), address)
-        };
-        match found {
-            Ok(target) if op.flow == Flow::Call => self.op_mut(target).marks |= mark::ENTRY,
-            Ok(target) => self.op_mut(id).target = target,
-            Err(why) => self.refuse(faults, Rule::BadControlFlow, id, why),
-        }
-    }
-
-    /// Keeps only the edges along which facts matter.
-    fn simplify(&mut self, id: OpId) {
         let op = self.op(id);
-        let target = match self.ops.get(op.target as usize) {
-            _ if op.flow == Flow::Call => NOWHERE,
-            Some(to) if to.flow == Flow::Stop && !to.is(mark::REPLACED | mark::FAULTS) => NOWHERE,
-            Some(to) if to.is(mark::ENTRY) => OUTSIDE,
-            Some(_) => return self.op_mut(op.target).marks |= mark::LABEL,
-            None => return,
+        let is_call = op.flow == Flow::Call;
+        let found = match op.target {
+            _ if op.is(mark::TEMPLATE) => return,
+            OUTSIDE => return,
+            NOWHERE => self.destination(Some(id), op.form.address()),
+            target => Ok(target),
         };
-        self.op_mut(id).target = target;
+        let target = match found {
+            Ok(target) => target,
+            Err(why) => return self.refuse(faults, Rule::BadControlFlow, id, why),
+        };
+        let to = self.op_mut(target);
+        if is_call {
+            to.marks |= mark::ENTRY;
+        }
+        self.op_mut(id).target = if to.flow == Flow::Stop && !to.is(mark::REPLACED | mark::FAULTS) {
+            NOWHERE
+        } else if to.is(mark::ENTRY) {
+            OUTSIDE
+        } else {
+            to.marks |= mark::LABEL;
+            target
+        };
     }
 
     fn add_detour(&mut self, from: OpId, kind: Detour, to: OpId) {

@@ -172,10 +172,25 @@ impl State {
         Some(a.offset.wrapping_sub(b.offset).wrapping_add(registers))
     }
 
+    /// Unties the flags.
+    #[inline]
+    pub fn forget_compare(&mut self) {
+        self.compared = None;
+        if self.relations.is_empty() {
+            self.mentioned = 0;
+        }
+    }
+
     /// The registers are overwritten with unknown values.
     #[inline]
     pub fn clobber(&mut self, regs: Regs) {
         self.drop_values(regs);
+        if regs & (self.twinned | self.mentioned) != 0 {
+            self.detach_all(regs);
+        }
+    }
+
+    fn detach_all(&mut self, regs: Regs) {
         for reg in members(regs & (self.twinned | self.mentioned)) {
             self.detach(reg);
         }
@@ -317,7 +332,7 @@ impl State {
             return self.learn_form(form, space, drift);
         }
         self.learn_twins(form, space, drift);
-        if self.mentioned & (self.twins_of(form.base) | only(form.base)) != 0 {
+        if !self.relations.is_empty() {
             self.learn_origin(form, space, drift);
         }
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! What one instruction needs of the facts, and what it makes of them.
 
-use super::drift::{Drift, REACH, Value};
+use super::drift::{Drift, NEAR, REACH, Value};
 use super::evaluate::Layout;
 use super::imports::Imports;
 use super::join::{Junction, Widening};
@@ -24,6 +24,9 @@ impl Machine<'_> {
     /// Proves the instruction's read, if it has one, and learns from a completed access.
     #[inline]
     pub fn access(&mut self, state: &mut State, op: &Op) -> Result<(), Breach> {
+        if is_plain(state, op) {
+            return Ok(());
+        }
         let drift = state
             .drift_of(&op.form, op.space, &self.layout)
             .filter(|drift| drift.covers(op.width.into()));
@@ -77,7 +80,7 @@ impl Machine<'_> {
     #[inline]
     pub fn execute(&mut self, state: &mut State, op: &Op, id: OpId) {
         if op.is(mark::WRITES_FLAGS) {
-            state.compared = None;
+            state.forget_compare();
         }
         let all_bits = u64::MAX >> (64 - op.bits);
         // The low bits of a register, as a number.
@@ -126,10 +129,26 @@ impl Machine<'_> {
             && form.offset.unsigned_abs() <= REACH as u64
         {
             step_stack(state, form.offset);
+        } else if form.is_simple() && form.offset == 0 && state.relations.is_empty() {
+            state.assign(dest, form, state.value(form.base));
         } else {
             state.assign(dest, form, state.value_of(&form, &self.layout));
         }
     }
+}
+
+/// The commonest access: a short way off a lone register that has no drift. It is proven, and the
+/// register can gain nothing from it.
+#[inline]
+fn is_plain(state: &State, op: &Op) -> bool {
+    let base = op.form.base;
+    op.form.is_simple()
+        && op.form.offset.unsigned_abs() < NEAR as u64
+        && op.space == Space::Data
+        && matches!(op.access, Access::Read | Access::Store)
+        && state.drifting[Space::Data as usize] & !state.twinned & only(base) != 0
+        && (state.relations.is_empty() || state.mentioned & only(base) == 0)
+        && state.slot(base).drifts[Space::Data as usize] == Drift::NONE
 }
 
 /// A constant step leaves `%rsp` its fact.

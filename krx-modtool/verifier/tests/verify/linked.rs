@@ -41,6 +41,7 @@ fn fixed_addresses_are_judged_by_their_value() {
 fn entry_points_are_found_without_relocations() {
     for entry in [
         "mov $1f, %rax",
+        "add $1f, %rax",
         "push $1f",
         "lea 1f(%rip), %rax",
         ".pushsection .data; .quad 1f; .popsection",
@@ -50,6 +51,15 @@ fn entry_points_are_found_without_relocations() {
     expect(&[UncheckedRead], "check %rdi; .type g, @function; g: mov (%rdi), %eax");
     expect(&[], "check %rdi; .type f.cold, @function; f.cold: mov (%rdi), %eax");
     expect(&[BadControlFlow], "call table");
+}
+
+#[test]
+fn a_number_that_looks_like_code_is_no_entry_point() {
+    expect(
+        &[],
+        "test $1f, %rax; add $1f+1, %rsi; lea 1f+1(%rsi), %rsi; check %rdi; 1: mov (%rdi), %eax",
+    );
+    expect(&[BadControlFlow], "mov $1f+1, %rsi; check %rdi; 1: mov (%rdi), %eax");
 }
 
 #[test]
