@@ -86,7 +86,8 @@ class Generator:
         parameters = ", ".join(f"char *{pointer}" for pointer in POINTERS)
         return (
             f"OPAQUE static long {name}({parameters}, long path)\n"
-            f"{{ unsigned long sum = 0; long i = path; {self.block(3)} {self.block(2)} return sum; }}"
+            "{ unsigned long sum = 0; long i = path;\n"
+            f"{self.block(3)} {self.block(2)} return sum; }}"
         )
 
 

@@ -4,7 +4,9 @@
 import re
 
 import pytest
+
 import random_flow
+from harness.host import run
 from plugin_toolchain import (
     KERNEL_FLAGS,
     LEVELS,
@@ -14,8 +16,6 @@ from plugin_toolchain import (
     plugin_flags,
     statements,
 )
-
-from harness.host import run
 
 TRAP = "ud1 %eax, %eax"
 HARDENING = (

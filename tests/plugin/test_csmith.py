@@ -6,9 +6,9 @@ import os
 import subprocess
 
 import pytest
-from plugin_toolchain import LEVELS, assert_verified, compile_object, link, plugin_flags
 
 from harness.host import run, tool
+from plugin_toolchain import LEVELS, assert_verified, compile_object, link, plugin_flags
 
 # Three and five share no factor, so fifteen programs cover every pair.
 OPTIMIZATIONS = ["-O1", "-O2", "-Os"]

@@ -2,6 +2,7 @@
 """Which operands of an assembly statement are checked, and which statements keep facts."""
 
 import pytest
+
 from plugin_toolchain import count_checks, plugin_flags, statements, try_compile
 
 EXCEPTION_ENTRY = '\n.pushsection __ex_table,"a"\n.long 1b - ., 2f - ., 1\n.popsection\n2:'

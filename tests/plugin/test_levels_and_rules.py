@@ -4,6 +4,8 @@
 import re
 
 import pytest
+
+from harness.host import run
 from plugin_toolchain import (
     KERNEL_FLAGS,
     assert_verified,
@@ -12,8 +14,6 @@ from plugin_toolchain import (
     plugin_flags,
     statements,
 )
-
-from harness.host import run
 
 TWO_FIELDS = "long f(volatile long *p) { return p[1] + p[2]; }"
 # The read of *q lies between an addition and the use of its carry.

@@ -5,6 +5,8 @@ import functools
 import re
 
 import pytest
+
+from harness.host import run
 from plugin_toolchain import (
     LEVELS,
     NATIVE,
@@ -16,14 +18,23 @@ from plugin_toolchain import (
     verify,
 )
 
-from harness.host import run
-
 OPTIMIZATIONS = ["-O0", "-O2", "-Os"]
+STRING_FLAGS = [
+    f"-O2 -minline-all-stringops -mstringop-strategy={strategy}"
+    for strategy in ("rep_byte", "rep_8byte", "unrolled_loop")
+]
+READS = [("reads", flags) for flags in OPTIMIZATIONS]
+READS += [("inline_strings", flags) for flags in STRING_FLAGS]
+HARMLESS = [("harmless", flags) for flags in OPTIMIZATIONS]
 STOPPED = {"trap", "fault"}
 
 
-def cases(name):
-    return re.findall(r"\bCASE\((\w+),", (NATIVE / f"{name}.c").read_text())
+def cases(builds):
+    return [
+        (name, flags, case)
+        for name, flags in builds
+        for case in re.findall(r"\bCASE\((\w+),", (NATIVE / f"{name}.c").read_text())
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -31,40 +42,37 @@ def build(tmp_path_factory):
     """Returns the object, and each case's outcomes on data and on code."""
 
     @functools.cache
-    def build(name, optimization, level):
+    def build(name, flags, level):
         directory = tmp_path_factory.mktemp(name)
-        flags = [] if level is None else plugin_flags(f"checks={level}")
-        code = compile_object(NATIVE / f"{name}.c", directory / "cases.o", optimization, *flags)
+        plugin = [] if level is None else plugin_flags(f"checks={level}")
+        code = compile_object(NATIVE / f"{name}.c", directory / "cases.o", *flags.split(), *plugin)
         output = run(link(directory / "cases", code, support_object("runner")))
         return code, {case: rest for case, *rest in map(str.split, output.splitlines())}
 
     return build
 
 
-@pytest.mark.parametrize("case", cases("reads"))
-@pytest.mark.parametrize("optimization", OPTIMIZATIONS)
-def test_read_traps_on_code_and_works_on_data(build, optimization, case):
-    on_data, on_code = build("reads", optimization, None)[1][case]
+@pytest.mark.parametrize(("name", "flags", "case"), cases(READS))
+def test_read_traps_on_code_and_works_on_data(build, name, flags, case):
+    on_data, on_code = build(name, flags, None)[1][case]
     assert on_data not in STOPPED
     assert on_code == on_data
-    outcomes = {level: build("reads", optimization, level)[1][case] for level in LEVELS}
+    outcomes = {level: build(name, flags, level)[1][case] for level in LEVELS}
     assert outcomes == {level: [on_data, "trap"] for level in LEVELS}
 
 
-@pytest.mark.parametrize("case", cases("harmless"))
-@pytest.mark.parametrize("optimization", OPTIMIZATIONS)
-def test_no_trap_without_a_read_of_code(build, optimization, case):
-    control = build("harmless", optimization, None)[1][case]
+@pytest.mark.parametrize(("name", "flags", "case"), cases(HARMLESS))
+def test_no_trap_without_a_read_of_code(build, name, flags, case):
+    control = build(name, flags, None)[1][case]
     assert not STOPPED & set(control)
-    outcomes = {level: build("harmless", optimization, level)[1][case] for level in LEVELS}
+    outcomes = {level: build(name, flags, level)[1][case] for level in LEVELS}
     assert outcomes == dict.fromkeys(LEVELS, control)
 
 
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("optimization", OPTIMIZATIONS)
-@pytest.mark.parametrize("name", ["reads", "harmless"])
-def test_verifier_accepts_the_cases(build, name, optimization, level):
-    assert_verified(build(name, optimization, level)[0])
+@pytest.mark.parametrize(("name", "flags"), READS + HARMLESS)
+def test_verifier_accepts_the_cases(build, name, flags, level):
+    assert_verified(build(name, flags, level)[0])
 
 
 def test_verifier_refuses_the_control(build):

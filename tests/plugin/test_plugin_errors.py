@@ -2,6 +2,7 @@
 """Bad arguments, unsupported flags and instructions that cannot be checked."""
 
 import pytest
+
 from plugin_toolchain import KERNEL_FLAGS, plugin_flags, try_compile
 
 SIMPLE = "long f(long *p) { return *p; }"

@@ -2,7 +2,9 @@
 """A run traps if and only if it would read code, however the checks were merged and moved."""
 
 import pytest
+
 import random_flow
+from harness.host import run
 from plugin_toolchain import (
     NATIVE,
     assert_verified,
@@ -11,8 +13,6 @@ from plugin_toolchain import (
     plugin_flags,
     support_object,
 )
-
-from harness.host import run
 
 FUNCTIONS = 60
 

@@ -262,27 +262,6 @@ CASE(inline_memcpy, 0)
 	return ((long *)launder(copy))[2];
 }
 
-#define INLINE_STRINGS __attribute__((target("inline-all-stringops"), optimize("O2")))
-
-INLINE_STRINGS CASE(inline_memcpy_of_any_length, 0)
-{
-	__builtin_memcpy(table, p, n * 16);
-	return table[40];
-}
-
-INLINE_STRINGS CASE(inline_memcmp_first, 0)
-{
-	return __builtin_memcmp(p, "\xff\xff\xff", n) < 0;
-}
-INLINE_STRINGS CASE(inline_memcmp_second, 0)
-{
-	return __builtin_memcmp("\xff\xff\xff", p, n) < 0;
-}
-INLINE_STRINGS CASE(inline_strlen, 0)
-{
-	return (long)__builtin_strlen(p);
-}
-
 CASE(call_through_memory, 0)
 {
 	long (*volatile * slot)(long) = (void *)p;
