@@ -2,6 +2,9 @@
 #
 # make [O=DIR]                  builds DIR/bin/krx-modtool
 # make install [DESTDIR=DIR]    installs what was built, with its manual and schemas
+# make tools                    builds DIR/bin/krx-mutate, for the tests in tests/verifier
+# make bench [FILES=...]        times the verifier against a bare decode
+# make fuzz [SECONDS=60]        fuzzes the verifier; needs cargo-fuzz
 
 O ?= ../build
 CARGO ?= cargo
@@ -9,7 +12,7 @@ CARGO ?= cargo
 ZSH_DIRECTORY ?= vendor-completions
 export CARGO_TARGET_DIR := $(abspath $(O))/cargo
 
-.PHONY: all install test lint
+.PHONY: all install test test-long tools bench fuzz lint
 
 # Static, because the kernel runs it from an initramfs too. The flag goes to the last link alone,
 # so the tests share every other crate with this build.
@@ -38,6 +41,31 @@ $(O)/bin/krx-modtool:
 
 test:
 	$(CARGO) test --release --locked --workspace
+
+test-long:
+	$(CARGO) test --release --locked --workspace -- --ignored
+
+tools:
+	$(CARGO) build --release --locked -p krx-mutate
+	install -D -C $(CARGO_TARGET_DIR)/release/krx-mutate $(O)/bin/krx-mutate
+
+KERNEL_TREE := $(abspath $(O))/kernel/mini
+FILES ?= $(patsubst %.o,$(KERNEL_TREE)/%.ko,$(file < $(KERNEL_TREE)/modules.order))
+
+bench:
+	$(CARGO) bench --locked -p krx-verifier --bench speed -- $(abspath $(FILES))
+
+SECONDS ?= 60
+CORPUS := $(abspath $(O))/fuzz/verify
+SNIPPETS := verifier/tests/verify
+
+# The verifier has no unsafe code, so overflow checks find more than a sanitizer would.
+fuzz:
+	mkdir -p $(CORPUS)
+	{ echo '.globl f; f:'; cat $(SNIPPETS)/sample.s; echo 'trap: int3; .lcomm table, 4096'; } | \
+		as -o $(CORPUS)/sample.o $(SNIPPETS)/macros.s -
+	$(CARGO) fuzz run --sanitizer none verify $(CORPUS) -- \
+		-max_total_time=$(SECONDS) -timeout=5 -artifact_prefix=$(CORPUS)-
 
 lint:
 	$(CARGO) fmt --all --check

@@ -124,8 +124,11 @@ impl Campaign<'_> {
                 .filter_map(|node| Some((found.remove(&node.place)?, expected_rule(node))))
                 .unzip();
             // The walker takes %rsp on trust, so it has nothing to say about a check of it.
-            let is_safe =
-                check.register() != Register::RSP && reach.iter().all(|&node| walker.is_safe(node));
+            let doubt = reach
+                .iter()
+                .find(|&&node| !walker.is_safe(node))
+                .map(|&node| listing.nodes[node].place);
+            let is_safe = check.register() != Register::RSP && doubt.is_none();
 
             tally.mutants += 1;
             match (rules.is_empty(), kind == Kind::Moved) {
@@ -135,7 +138,10 @@ impl Campaign<'_> {
                     tally.refused += 1;
                     tally.refused_but_shown_safe += usize::from(is_safe);
                 }
-                _ => failures.push((check.compare().place, format!("{kind:?} gave {rules:?}"))),
+                _ => failures.push((
+                    check.compare().place,
+                    format!("{kind:?} gave {rules:?}; the walker doubts {doubt:x?}"),
+                )),
             }
         }
 

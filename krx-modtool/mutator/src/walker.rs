@@ -11,12 +11,12 @@ use std::collections::HashMap;
 use iced_x86::{CodeSize, InstructionInfoFactory, Mnemonic as M, OpAccess, Register, UsedMemory};
 
 use crate::algebra::{RSP, Sum, number, results, written};
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, UNBOUNDED};
 use crate::listing::{Edge, Listing, Node, Symbol};
 
 const REACH: i128 = 1 << 20;
 const LOWEST_LIMIT: i128 = 0xffff_ffff_8000_0000;
-const MAX_WITNESSES: usize = 8;
+const MAX_WITNESSES: usize = 24;
 /// For one read. Past this the walker has no opinion, which counts as unsafe.
 const MAX_STEPS: usize = 100_000;
 
@@ -37,6 +37,9 @@ struct Goal {
     witnesses: Vec<Witness>,
     /// Whether the path needs the carry flag set, which a compare with the limit then explains.
     needs_carry: bool,
+    /// Whether an unknown value has been cancelled out of the address and the witnesses, so that
+    /// only the differences between them still mean anything.
+    is_relative: bool,
 }
 
 pub struct Walker<'a> {
@@ -119,8 +122,17 @@ impl<'a> Walker<'a> {
     }
 
     fn proves(&mut self, at: usize, address: Sum, extent: u64, per_cpu: bool) -> bool {
-        let mut pending =
-            vec![(Goal { at, address, extent, witnesses: Vec::new(), needs_carry: false }, true)];
+        let mut pending = vec![(
+            Goal {
+                at,
+                address,
+                extent,
+                witnesses: Vec::new(),
+                needs_carry: false,
+                is_relative: false,
+            },
+            true,
+        )];
         let mut seen: HashMap<usize, Vec<Goal>> = HashMap::new();
         while let Some((goal, has_changed)) = pending.pop() {
             let earlier = seen.entry(goal.at).or_default();
@@ -182,7 +194,8 @@ impl<'a> Walker<'a> {
             Some(Symbol::Import(_) | Symbol::PerCpuLimit) => within(own, 0),
             Some(Symbol::Code(_) | Symbol::Limit) => false,
         };
-        if is_known || (!per_cpu && within(span(&Sum::register(RSP, 0)), 0)) {
+        if !goal.is_relative && (is_known || (!per_cpu && within(span(&Sum::register(RSP, 0)), 0)))
+        {
             return true;
         }
         let near: Vec<_> =
@@ -227,7 +240,7 @@ impl<'a> Walker<'a> {
         if let [used] = self.accesses(node)[..] {
             let is_plain = !per_cpu
                 && used.segment() != Register::GS
-                && used.base() != Register::RSP
+                && (used.base(), used.index()) != (Register::RSP, Register::None)
                 && instruction.op_mask() == Register::None
                 && matches!(
                     used.access(),
@@ -244,7 +257,7 @@ impl<'a> Walker<'a> {
                     .map(|address| Witness { address, store }),
             );
         }
-        for goal in &mut goals {
+        for goal in goals.iter_mut().filter(|goal| !goal.is_relative) {
             goal.needs_carry &= instruction.rflags_modified() == 0;
             goal.needs_carry |= matches!(
                 (instruction.mnemonic(), edge),
@@ -254,6 +267,7 @@ impl<'a> Walker<'a> {
                 goal.witnesses.retain(|old| {
                     (old.address.factors, old.address.symbol)
                         != (new.address.factors, new.address.symbol)
+                        || (old.store.is_none() && new.store.is_some())
                 });
                 goal.witnesses.insert(0, *new);
                 goal.witnesses.truncate(MAX_WITNESSES);
@@ -283,11 +297,18 @@ impl<'a> Walker<'a> {
     fn substitute(&mut self, mut goal: Goal, reg: usize, values: &[Sum]) -> Option<Vec<Goal>> {
         let factor = goal.address.take(reg);
         if values.is_empty() {
-            goal.witnesses.retain(|witness| witness.address.factors[reg] == 0);
-            if factor != 0 {
-                let spread =
-                    self.bounds.after(reg, goal.at).checked_mul(factor.try_into().ok()?)?;
-                goal.extent = goal.extent.checked_add(spread)?;
+            let max = if factor == 0 { 0 } else { self.bounds.after(reg, goal.at) };
+            let spread = i128::from(max) * i128::from(factor);
+            let cancels = !(0..=REACH).contains(&spread)
+                && goal.witnesses.iter().any(|witness| witness.address.factors[reg] == factor);
+            goal.witnesses.retain_mut(|witness| {
+                witness.address.take(reg) == if cancels { factor } else { 0 }
+            });
+            goal.is_relative |= cancels;
+            if !cancels {
+                goal.extent = goal
+                    .extent
+                    .checked_add(spread.try_into().ok().filter(|_| max != UNBOUNDED)?)?;
             }
             return Some(vec![goal]);
         }
@@ -310,6 +331,7 @@ impl Goal {
     /// Whether meeting this goal also meets the other, at the same place.
     fn implies(&self, other: &Self) -> bool {
         self.address == other.address
+            && self.is_relative == other.is_relative
             && self.extent >= other.extent
             && (other.needs_carry || !self.needs_carry)
             && self.witnesses.iter().all(|witness| other.witnesses.contains(witness))

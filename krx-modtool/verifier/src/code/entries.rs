@@ -4,7 +4,7 @@
 use super::Program;
 use super::decode::Taken;
 use super::op::mark;
-use super::tables::{Tables, linked_pointer, only_describes_code};
+use super::tables::{Tables, linked_pointer, lists_runtime_constants, only_describes_code};
 use crate::Rule;
 use crate::elf::{Address, Meaning, Patch, Place};
 use crate::report::Faults;
@@ -41,6 +41,9 @@ pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], fau
             image.relocations(index, &mut relocations, faults);
             if only_describes_code(section.name) {
                 continue;
+            }
+            if lists_runtime_constants(section.name) {
+                relocations.retain(|relocation| relocation.patch != Patch::Relative32);
             }
             for relocation in &relocations {
                 if let Err(why) = from_pointer(program, relocation.target, relocation.patch) {

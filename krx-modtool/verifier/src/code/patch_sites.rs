@@ -3,7 +3,7 @@
 //! cover whatever the kernel makes of that instruction.
 
 use super::op::{Effect, Flow, OpId, RSP, mark};
-use super::tables::{Kind, RUNTIME_CONSTANTS, Row, Tables, linked_pointer};
+use super::tables::{Kind, Row, Tables, linked_pointer, lists_runtime_constants};
 use super::{Detour, Program};
 use crate::Rule;
 use crate::elf::{Patch, Place, Role};
@@ -221,7 +221,7 @@ impl Sites<'_, '_> {
     fn runtime_constants(&mut self) {
         let image = self.program.image;
         for (section, contents) in image.sections.iter().enumerate() {
-            if !contents.name.starts_with(RUNTIME_CONSTANTS) {
+            if !lists_runtime_constants(contents.name) {
                 continue;
             }
             // `entries` reports what is wrong with these relocations.

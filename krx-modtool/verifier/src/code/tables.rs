@@ -75,13 +75,14 @@ const TERSE_BUGS: Format = Format {
     pointers: &[NEAR],
 };
 
-/// How the tables of `runtime_const_ptr()` and its kin start their names.
-pub const RUNTIME_CONSTANTS: &[u8] = b"runtime_";
+/// The tables of `runtime_const_ptr()` and its kin.
+pub fn lists_runtime_constants(name: &[u8]) -> bool {
+    name.starts_with(b"runtime_ptr_") || name.starts_with(b"runtime_shift_")
+}
 
 /// Sections that point into code without making the kernel enter it there.
 pub fn only_describes_code(name: &[u8]) -> bool {
     matches!(name, b".orc_unwind_ip" | b".eh_frame" | b".sframe" | b"__patchable_function_entries")
-        || name.starts_with(RUNTIME_CONSTANTS)
 }
 
 pub struct Row<'a> {

@@ -41,6 +41,8 @@ fn an_entry_point_has_no_facts() {
         "push $bad",
         "pointer .rodata, bad",
         "pointer .anything, bad",
+        "site runtime_ops, bad",
+        "pointer runtime_ptr_ops, bad",
         "site __ksymtab, bad",
     ] {
         unchecked(&entered(entry));

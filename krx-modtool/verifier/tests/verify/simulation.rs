@@ -258,7 +258,7 @@ fn no_proven_read_lands_in_code() {
 }
 
 #[test]
-#[ignore = "long: run by `make test-long`"]
+#[ignore = "long: run by `make -C krx-modtool test-long`"]
 fn no_proven_read_lands_in_code_for_many_seeds() {
     (1..=50).for_each(experiment);
 }
