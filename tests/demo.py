@@ -3,17 +3,18 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 from harness import log, memory
-from harness.host import MODTOOL, HarnessError
+from harness.host import BUILD, MODTOOL, HarnessError
 from harness.kernel import Kernel
 from harness.probe import SOURCE, TARGETS, Probe, boot_with_probe
 
-FINDINGS_SHOWN = 8
+FINDINGS_SHOWN = 4
 
 
 def step(title: str) -> None:
@@ -64,14 +65,34 @@ def read_code(probe: Probe, target: str) -> None:
     show(f"kernel: {logged[0]}")
 
 
+def refuse(probe: Probe, module: Path) -> None:
+    verdict = check(module)
+    expect(verdict.returncode == 1, "the verifier should have reported findings")
+    expect(re.search(r"read_load8\+0x[0-9a-f]+", verdict.stdout), "no finding names the read")
+
+    probe.guest.run("rmmod krx_probe")
+    result = probe.guest.attempt(f"insmod /{module.name}")
+    show(f"guest# {result.command}\n{result.output}")
+    logged = re.search(r"krx: module .*unchecked-read.*", result.log)
+    if result.status == 0 or not logged:
+        raise HarnessError(f"the kernel did not refuse the driver:\n{result}")
+    show(f"kernel: {logged[0]}")
+
+
+def build_driver(kernel: Kernel, name: str, *, plugin: bool) -> Path:
+    return Path(shutil.copy(kernel.build_module(SOURCE, plugin=plugin), BUILD / "tests" / name))
+
+
 def main() -> None:
     kernel = Kernel.mini()
 
     step("1. Build an out-of-tree driver that reads any address it is given, and verify it")
-    expect(check(kernel.build_module(SOURCE)).returncode == 0, "the driver did not pass")
+    driver = build_driver(kernel, "krx_probe.ko", plugin=True)
+    expect(check(driver).returncode == 0, "the driver did not pass")
+    unchecked = build_driver(kernel, "no_plugin.ko", plugin=False)
 
     step("2. Boot the kernel in QEMU and load the driver")
-    with boot_with_probe(kernel) as probe:
+    with boot_with_probe(kernel, files=[unchecked]) as probe:
         guest = probe.guest
         show(f"Linux {guest.output('uname -r')} on {guest.output('nproc')} CPUs")
         show(f"In this boot, data lies below {memory.limit(guest):#x} and code above it.")
@@ -91,10 +112,8 @@ def main() -> None:
         expect(violations == 2, "the kernel should have counted 2 violations")
         read_data(probe, "kernel-data")
 
-    step("6. The same driver, built without the plugin, fails verification")
-    refusal = check(kernel.build_module(SOURCE, plugin=False))
-    expect(refusal.returncode == 1, "the verifier should have reported findings")
-    expect(re.search(r"read_load8\+0x[0-9a-f]+", refusal.stdout), "no finding names the read")
+        step("6. Built without the plugin, the same driver fails verification and is not loaded")
+        refuse(probe, unchecked)
 
     step("Every step behaved as it should.")
 

@@ -22,3 +22,9 @@ def test_program_lies_in_the_code_region_until_it_is_freed(guest):
     listing = guest.output(f"bpf ebpf '{PROGRAM}'").splitlines()[-1]
     assert int(listing.split()[0], 16) >= memory.limit(guest) + memory.GUARD
     assert eventually(lambda: guest.attempt(PROGRAM).output == "")
+
+
+def test_xdp_program_drops_packets_while_it_is_attached(guest):
+    guest.run("ip link set lo up")
+    assert " 0 packets received" in guest.output("bpf xdp '! ping -c 1 -W 1 127.0.0.1'")
+    assert " 1 packets received" in guest.output("ping -c 1 127.0.0.1")

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import log, memory
+from harness import memory
 from outcomes import assert_read, assert_stopped
 
 HOP = 4 << 20
@@ -11,11 +11,11 @@ HOP = 4 << 20
 
 @pytest.fixture
 def border(protected):
-    """The last word of data, the limit, and the first word of code."""
+    """The last word of data and the first word of code."""
     limit = memory.limit(protected.guest)
     mapped = memory.mappings(protected.guest)
     last_data = max(mapping.end for mapping in mapped if mapping.start < limit) - 8
-    return last_data, limit, min(mapping.start for mapping in mapped if mapping.start >= limit)
+    return last_data, min(mapping.start for mapping in mapped if mapping.start >= limit)
 
 
 @pytest.mark.parametrize("way", ["walk", "drift"])
@@ -26,23 +26,19 @@ def test_loop_within_data_arrives(protected, way, distance):
 
 
 def test_small_stride_ends_at_the_guard(protected, border):
-    last_data, limit, code = border
-    result = protected.read("walk", code, last_data - 64)
-    assert result.killed, str(result)
-    # Level 4 checks such a loop once, and leaves the rest to the unmapped pages.
-    faults = [fault.address for fault in log.page_faults(result.log)]
-    assert len(log.violations(result.log)) + len(faults) == 1, str(result)
-    assert all(last_data < address < limit + memory.GUARD for address in faults)
+    last_data, code = border
+    # Level 4 checks such a loop once, and the page fault in the guard is the violation.
+    assert assert_stopped(protected, "walk", code, last_data - 64).function == "read_walk"
 
 
 def test_stride_over_the_guard_is_stopped(protected, border):
-    last_data, _, _ = border
+    last_data, _ = border
     protected.guest.peek(last_data + HOP, 8)  # It would land on a mapped page.
     assert assert_stopped(protected, "hop", last_data + HOP, last_data).function == "read_hop"
 
 
 def test_pointer_that_drifts_over_the_guard_is_stopped(protected, border):
-    last_data, _, code = border
+    last_data, code = border
     assert assert_stopped(protected, "drift", code, last_data).function == "read_drift"
 
 

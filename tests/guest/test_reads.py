@@ -4,11 +4,9 @@
 The true bytes come from QEMU, so the guest has no say in what is expected of it.
 """
 
-import struct
-
 import pytest
 
-from outcomes import CODE, DATA, assert_read, assert_stopped, word
+from outcomes import CODE, DATA, assert_read, assert_stopped, ip_checksum, word
 
 
 def first(size):
@@ -17,11 +15,6 @@ def first(size):
 
 def string(memory):
     return memory[: memory.index(0)]
-
-
-def ip_checksum(memory):
-    total = sum(struct.unpack("<10H", memory[:20]))
-    return struct.pack("<H", 0xFFFF - (total % 0xFFFF or 0xFFFF))
 
 
 # What the driver's read_<way>() learns, given the memory at its target.
@@ -56,7 +49,7 @@ WAYS = {
     "test_bit": first(8),
     "percpu": first(8),
     "percpu_index": first(1),
-    "ip_fast_csum": ip_checksum,
+    "ip_fast_csum": lambda memory: ip_checksum(memory[:20]),
     "zeropad": first(8),
     "memcmp": first(10),
     "strlen": lambda memory: word(len(string(memory))),

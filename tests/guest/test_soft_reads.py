@@ -11,6 +11,9 @@ WAYS = {
     "get_kernel_nofault": 8,
     "get_user": 8,
     "unsafe_get_user": 8,
+    "copy_to_nontemporal": 100,
+    "copy_mc_to_kernel": 100,
+    "csum_and_copy": 100,
 }
 
 

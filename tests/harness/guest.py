@@ -31,6 +31,8 @@ class Result:
     output: str
     log: str
     """What the kernel logged meanwhile, each line behind its <priority>."""
+    violations: int
+    """By how much the kernel's counter rose meanwhile."""
 
     @property
     def killed(self) -> bool:
@@ -63,9 +65,9 @@ class Guest:
         line = command.replace("\\", "\\\\").replace("\n", "\\n")
         self._channel.sendall(f"{line}\n".encode())
         reply = self._receive(b"@@done@@\n", f"running `{command}`", timeout)
-        output, status, log = re.split(r"@@status (\d+)@@", reply)
+        output, status, violations, log = re.split(r"@@status (\d+) (\d+)@@", reply)
         self.log += log
-        return Result(command, int(status), output, log)
+        return Result(command, int(status), output, log, int(violations))
 
     def run(self, command: str, timeout: float = TIMEOUT) -> Result:
         """Run a script that has to succeed."""

@@ -24,9 +24,20 @@ exec <>/dev/ttyS1 >&0 2>&0
 stty raw -echo 115200
 echo @@ready@@
 
+# With built-in commands alone, because a fork is slow under emulation.
+count_violations() {
+	violations=0
+	[ ! -e /sys/kernel/krx ] || read -r violations </sys/kernel/krx/violations
+}
+
 while read -r line; do
-	sh -ec "$(printf %b "$line")" </dev/null
-	printf '@@status %d@@' "$?"
+	printf '%b\n' "$line" >/command
+	count_violations
+	before=$violations
+	sh -e /command </dev/null
+	status=$?
+	count_violations
+	printf '@@status %d %d@@' $status $((violations - before))
 	dmesg -r -c
 	echo @@done@@
 done

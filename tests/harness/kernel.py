@@ -60,6 +60,8 @@ class Kernel:
             if "warning" in log.lower():
                 raise HarnessError(f"{source} builds with warnings against {self.tree}:\n{log}")
 
-        cached(directory, [*files, self.image, *self.tree.glob("scripts/gcc-plugins/krx.so")], build)
+        cached(
+            directory, [*files, self.image, *self.tree.glob("scripts/gcc-plugins/krx.so")], build
+        )
         (module,) = directory.glob("*.ko")
         return module

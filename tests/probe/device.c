@@ -32,6 +32,7 @@ void *probe_get_sink(void)
 static const struct probe_way *find_way(const char *name)
 {
 	static const struct probe_way *const tables[] = {
+		probe_library_ways,
 		probe_load_ways,
 		probe_string_ways,
 		probe_special_ways,

@@ -33,6 +33,7 @@ struct probe_way {
 	}
 
 /* Each ends with an empty entry. */
+extern const struct probe_way probe_library_ways[];
 extern const struct probe_way probe_load_ways[];
 extern const struct probe_way probe_string_ways[];
 extern const struct probe_way probe_special_ways[];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * usage: bpf ebpf|socket|seccomp [COMMAND]
+ * usage: bpf ebpf|xdp|socket|seccomp [COMMAND]
  *
  * Loads a BPF program of that kind and prints what it did. COMMAND runs while
  * the program is loaded.
@@ -10,6 +10,7 @@
 #include <linux/bpf.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <net/if.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,18 @@ static int bpf(enum bpf_cmd command, union bpf_attr *attributes)
 	return (int)result;
 }
 
+static int load(enum bpf_prog_type type, const struct bpf_insn *program, size_t count)
+{
+	static union bpf_attr request;
+
+	request.prog_type = type;
+	request.insns = (unsigned long)program;
+	request.insn_cnt = count;
+	request.license = (unsigned long)"GPL";
+	snprintf(request.prog_name, sizeof(request.prog_name), "krx_test");
+	return bpf(BPF_PROG_LOAD, &request);
+}
+
 /* Returns three times the length of the packet's payload. */
 static void run_ebpf(void)
 {
@@ -40,19 +53,28 @@ static void run_ebpf(void)
 		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
 	};
 	static const char packet[14 + 50];
-	static union bpf_attr load, run;
+	static union bpf_attr run;
 
-	load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
-	load.insns = (unsigned long)program;
-	load.insn_cnt = COUNT(program);
-	load.license = (unsigned long)"GPL";
-	snprintf(load.prog_name, sizeof(load.prog_name), "krx_test");
-
-	run.test.prog_fd = bpf(BPF_PROG_LOAD, &load);
+	run.test.prog_fd = load(BPF_PROG_TYPE_SOCKET_FILTER, program, COUNT(program));
 	run.test.data_in = (unsigned long)packet;
 	run.test.data_size_in = sizeof(packet);
 	bpf(BPF_PROG_TEST_RUN, &run);
 	printf("returned %u\n", run.test.retval);
+}
+
+/* Drops every packet on the loopback device. The kernel generates a dispatcher for it. */
+static void run_xdp(void)
+{
+	static const struct bpf_insn program[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, XDP_DROP },
+		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
+	};
+	static union bpf_attr attach;
+
+	attach.link_create.prog_fd = load(BPF_PROG_TYPE_XDP, program, COUNT(program));
+	attach.link_create.target_ifindex = if_nametoindex("lo");
+	attach.link_create.attach_type = BPF_XDP;
+	bpf(BPF_LINK_CREATE, &attach);
 }
 
 /* Passes only the datagrams that start with 'y'. */
@@ -99,12 +121,14 @@ int main(int argc, char **argv)
 
 	if (!strcmp(kind, "ebpf"))
 		run_ebpf();
+	else if (!strcmp(kind, "xdp"))
+		run_xdp();
 	else if (!strcmp(kind, "socket"))
 		run_socket_filter();
 	else if (!strcmp(kind, "seccomp"))
 		run_seccomp();
 	else
-		errx(2, "usage: bpf ebpf|socket|seccomp [COMMAND]");
+		errx(2, "usage: bpf ebpf|xdp|socket|seccomp [COMMAND]");
 
 	if (argc > 2) {
 		fflush(stdout);
