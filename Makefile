@@ -42,19 +42,19 @@ modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
 kernel: deps-kernel plugin ## build build/kernel/mini, or with PROFILE=off|level0..3, mini-PROFILE
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
 
-test-long: deps-guest+test modtool all-kernels ## run all the long tests, the next three included
+test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run all the long tests, the next three included
 	$(PYTEST) -m long
 
-test-boot: deps-guest+test all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
+test-boot: deps-plugin+modtool+kernel+guest+test modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
 	$(PYTEST) -m long tests/guest
 
-test-csmith: deps-test plugin modtool ## compare 1,000 random programs with and without the plugin
+test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin
 	$(PYTEST) -m long -k csmith tests/plugin
 
-test-mutants: deps-test modtool test-kernels ## remove checks one by one; the verifier must notice
+test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
 
-bench: all-kernels bench-syscalls bench-plugin ## build every level, then run the next two
+bench: deps-plugin+kernel+guest all-kernels bench-syscalls bench-plugin ## build every level, then run the next two
 
 bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
 	@$(RUN) bench.syscalls
