@@ -20,7 +20,7 @@ RUN := PYTHONPATH=tests $(PYTHON) -m
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel bench lint clean test-long test-boot test-csmith \
-	test-mutants bench-syscalls bench-plugin test-kernels all-kernels
+	test-mutants bench-syscalls bench-plugin bench-modtool test-kernels all-kernels
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -43,6 +43,7 @@ kernel: deps-kernel plugin ## build build/kernel/mini, or with PROFILE=off|level
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
 
 test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run all the long tests, the next three included
+	@$(MAKE) -C krx-modtool O=$(BUILD) test-long
 	$(PYTEST) -m long
 
 test-boot: deps-plugin+modtool+kernel+guest+test modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
@@ -54,7 +55,7 @@ test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random pro
 test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
 
-bench: deps-plugin+kernel+guest all-kernels bench-syscalls bench-plugin ## build every level, then run the next two
+bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-plugin bench-modtool ## build every level, then run the next three
 
 bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
 	@$(RUN) bench.syscalls
@@ -63,6 +64,10 @@ bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
 	@set -e; for script in tests/bench/plugin_*.py; do \
 		$(RUN) bench.$$(basename $$script .py); done
 
+bench-modtool: deps-guest+test modtool ## measure the verifier's speed, on good input and bad
+	@$(MAKE) -C krx-modtool O=$(BUILD) bench
+	@PYTHONPATH=tests $(PYTHON) tests/modtool/bench_limits.py
+
 lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 	@$(MAKE) -C plugin O=$(BUILD)/plugin lint
 	@$(MAKE) -C krx-modtool O=$(BUILD) lint
@@ -70,7 +75,7 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 	@$(MAKE) -f scripts/lint.mk BUILD=$(BUILD) PYTHON=$(PYTHON)
 
 clean: ## remove all that was built
-	rm -rf $(addprefix $(BUILD)/,bench bin cargo kernel linux plugin tests venv)
+	rm -rf $(addprefix $(BUILD)/,bench bin cargo fuzz kernel linux plugin tests venv)
 
 test-kernels: deps-kernel plugin
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
