@@ -75,7 +75,7 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 	@$(MAKE) -f scripts/lint.mk BUILD=$(BUILD) PYTHON=$(PYTHON)
 
 clean: ## remove all that was built
-	rm -rf $(addprefix $(BUILD)/,bench bin cargo fuzz kernel linux plugin tests venv)
+	rm -rf $(addprefix $(BUILD)/,bench bin cargo fuzz kernel linux linux.orig plugin tests venv)
 
 test-kernels: deps-kernel plugin
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
