@@ -16,6 +16,8 @@ PLUGINDIR ?= $(GCC_PLUGIN_DIR)
 
 SOURCES := $(sort $(wildcard src/*.cc))
 HEADERS := $(sort $(wildcard src/*.h))
+TEST_SOURCES := $(wildcard ../tests/plugin/native/*.c)
+TEST_HEADERS := $(wildcard ../tests/plugin/native/*.h)
 OBJECTS := $(SOURCES:src/%.cc=$(O)/%.o)
 
 LANGUAGE := -std=gnu++17 -fno-rtti -fno-exceptions -isystem $(GCC_PLUGIN_DIR)/include
@@ -43,8 +45,9 @@ install: $(O)/krx.so
 	install -D -m 644 $< $(DESTDIR)$(PLUGINDIR)/krx.so
 
 lint:
-	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
-	$(CLANG_TIDY) --quiet $(SOURCES) -- $(LANGUAGE)
+	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS) $(TEST_SOURCES) $(TEST_HEADERS)
+	$(CLANG_TIDY) --quiet $(TEST_SOURCES) --
+	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} $(CLANG_TIDY) --quiet {} -- $(LANGUAGE)
 
 clean:
 	rm -f $(OBJECTS) $(O)/krx.so

@@ -13,7 +13,7 @@ CASE(early_return, 0)
 
 CASE(error_pointer, 0)
 {
-	long *object = launder(IS_CODE(p) ? (void *)-22 : p);
+	long *object = launder(IS_CODE(p) ? (char *)launder(0) - 22 : p);
 
 	if ((unsigned long)object >= -4095UL)
 		return (long)object;

@@ -72,6 +72,7 @@ CASE(stack_and_index, 0)
 
 CASE(address_of_32_bits, 0)
 {
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cast makes the 32-bit address. */
 	return *(int *)(unsigned long)((unsigned int)(long)p + (unsigned int)n * 4);
 }
 
@@ -138,14 +139,14 @@ CASE(loop_that_strides_over_the_guard, 0)
 	long sum = 0;
 
 	for (char *at = p - (p > _krx_edata ? 3 * MIB : 0); at <= p; at += 3 * MIB)
-		sum = *(volatile char *)at;
+		sum = *(volatile unsigned char *)at;
 	return sum;
 }
 
 CASE(loop_that_creeps_over_the_guard, 0)
 {
 	char *at = launder(DATA_REGION);
-	long first = *(volatile char *)at;
+	long first = *(volatile unsigned char *)at;
 
 	while (at != p) {
 		at += 64;
@@ -311,6 +312,7 @@ skip:
 
 OPAQUE static long next_argument(va_list arguments)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the caller builds it. */
 	return va_arg(arguments, long);
 }
 
@@ -351,11 +353,11 @@ CASE(with_no_free_register, 0)
 
 CASE(per_cpu, GS_BASE)
 {
-	return *(long __seg_gs *)(unsigned long)p;
+	return *(long __seg_gs *)p;
 }
 CASE(per_cpu_indexed, GS_BASE)
 {
-	return ((long __seg_gs *)(unsigned long)p)[n];
+	return ((long __seg_gs *)p)[n];
 }
 
 CASE(asm_load, 0)
