@@ -25,6 +25,8 @@ endif
 # recorded command, and external modules are built with plain gcc.
 export PATH := $(addsuffix :,$(firstword $(wildcard /usr/lib/ccache /usr/lib64/ccache)))$(PATH)
 export CCACHE_BASEDIR := $(BUILD)
+# kbuild has the compiler list the headers, which spares ccache a preprocessor run.
+export CCACHE_DEPEND := 1
 export KBUILD_BUILD_USER := krx
 export KBUILD_BUILD_HOST := krx
 
@@ -45,7 +47,8 @@ config: source
 source:
 	@./prepare-source.sh $(KERNEL_TARBALL) $(SOURCE)
 
-CHECKPATCH = $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-types
+# Its SPDX check needs modules that only the distribution's Python has.
+CHECKPATCH = PATH=/usr/bin:$$PATH $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-types
 
 # The patches are not mailed, so nobody signs them off or keeps MAINTAINERS. The
 # other types fire on upstream's own lines that the patches edit or move: a
@@ -53,5 +56,9 @@ CHECKPATCH = $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-typ
 NOT_FOR_PATCHES := FILE_PATH_CHANGES,AVOID_BUG,SPLIT_STRING,SPACING,EMBEDDED_FILENAME
 
 lint: source
-	$(CHECKPATCH) --no-signoff --ignore $(NOT_FOR_PATCHES) patches/*.patch
+	@# On standard input, or checkpatch takes a file that git tracks for source.
+	for patch in patches/*.patch; do \
+		$(CHECKPATCH) --no-signoff --ignore $(NOT_FOR_PATCHES) - <$$patch || \
+			{ echo "in $$patch" >&2; exit 1; }; \
+	done
 	$(CHECKPATCH) --file $$(find files -type f)

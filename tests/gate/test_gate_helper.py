@@ -94,3 +94,17 @@ def test_loader_can_be_killed_while_it_waits(guest):
     """)
     assert verdict(guest) is None
     assert "did not answer in time" not in guest.log
+
+
+def test_second_loader_of_a_file_outlives_the_first(guest):
+    # The kernel has loaders of one file wait for the first one's result.
+    replace_helper(guest, "mkdir /first && exec sleep 9999; exec /bin/real-helper $1")
+    guest.run("""
+        call finit_module /sound.ko & first=$!
+        until [ -e /first ]; do usleep 10000; done
+        call finit_module /sound.ko & second=$!
+        until grep -qE "finit_module|idempotent" /proc/$second/wchan; do usleep 10000; done
+        kill $first
+        wait $second
+    """)
+    assert verdict(guest)[0] == "verified"

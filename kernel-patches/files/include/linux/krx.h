@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The way in for code that has to read code: patching, tracing and trap
- * decoding. None of it is exported to modules.
+ * The way in for code that has to handle code: loading, patching, tracing and
+ * trap decoding. None of it is exported to modules.
  */
 #ifndef _LINUX_KRX_H
 #define _LINUX_KRX_H
@@ -14,6 +14,11 @@
 
 /* /sys/kernel/krx */
 extern struct kobject *krx_kobj;
+
+/* Unmap every alias of new executable memory. Both ignore data and NULL. */
+int krx_hide_code(void *addr);
+/* Clear executable memory that is about to be freed. */
+void krx_wipe_code(void *addr);
 
 /* The accessor. Returns how many bytes a fault left uncopied. */
 size_t __krx_read_code(void *dst, const void *src, size_t len);
@@ -40,6 +45,9 @@ static __always_inline void krx_copy_code(void *dst, const void *src, size_t len
 })
 
 #else /* !CONFIG_KRX */
+
+static inline int krx_hide_code(void *addr) { return 0; }
+static inline void krx_wipe_code(void *addr) { }
 
 #define krx_read_code			copy_from_kernel_nofault
 #define krx_compare_code		memcmp

@@ -24,3 +24,20 @@
 	ud1	%eax, %eax
 #endif
 .endm
+
+/* The @fail target of a routine that may fault: return @result, as it would then. */
+.macro KRX_RETURN_FAILED label:req, result:req
+#ifdef CONFIG_KRX
+\label :
+	movq	\result, %rax
+	RET
+#endif
+.endm
+
+/* The @fail target of any other routine. */
+.macro KRX_TRAP label:req
+#ifdef CONFIG_KRX
+\label :
+	ud1	%eax, %eax
+#endif
+.endm

@@ -27,6 +27,7 @@ int krx_decode_insn(struct insn *insn, const void *addr, int max_len);
 void krx_reserve_text(void);
 void krx_set_percpu_limit(void);
 void krx_protect_image(void);
+void krx_hide_kernel_text(void);
 void krx_free_init_text(void);
 
 bool krx_handle_trap(struct pt_regs *regs);

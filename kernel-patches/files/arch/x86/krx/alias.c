@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Code is mapped in the code region and nowhere else. Its frames would also
+ * show in the direct map and, if they once belonged to the image, in the
+ * image's mapping. Both lie below the limit, where anything may be read.
+ */
+
+#include <linux/krx.h>
+#include <linux/mm.h>
+#include <linux/set_memory.h>
+#include <linux/vmalloc.h>
+
+#include <asm/krx_arch.h>
+#include <asm/tlbflush.h>
+
+void krx_hide_kernel_text(void)
+{
+	if (set_memory_np_noalias((unsigned long)lm_alias(_stext), PFN_UP(_etext - _stext)))
+		panic("krx: cannot take the kernel's text out of the direct map");
+}
+
+/* The image gives back its init data and its padding, but keeps them mapped. */
+static int unmap_from_image(struct page *page)
+{
+	unsigned long offset = PFN_PHYS(page_to_pfn(page)) - __pa_symbol(_text);
+
+	if (offset >= roundup(_brk_end, PMD_SIZE) - (unsigned long)_text)
+		return 0;
+
+	return set_memory_np_noalias((unsigned long)_text + offset, 1);
+}
+
+static bool is_code(const void *addr)
+{
+	return addr >= (void *)_krx_edata;
+}
+
+/* vfree() puts the pages back into the direct map: see VM_FLUSH_RESET_PERMS. */
+int krx_hide_code(void *addr)
+{
+	struct vm_struct *area;
+	int err = 0;
+
+	if (!is_code(addr))
+		return 0;
+
+	area = find_vm_area(addr);
+	for (unsigned int i = 0; !err && i < area->nr_pages; i++)
+		err = set_direct_map_invalid_noflush(area->pages[i]) ?:
+		      unmap_from_image(area->pages[i]);
+
+	flush_tlb_all();
+	return err;
+}
+
+void krx_wipe_code(void *addr)
+{
+	struct vm_struct *area = is_code(addr) ? find_vm_area(addr) : NULL;
+
+	if (!area)
+		return;
+
+	/* Both only edit entries that exist, so neither can run out of memory. */
+	if (!WARN_ON_ONCE(set_memory_nx((unsigned long)addr, area->nr_pages) ||
+			  set_memory_rw((unsigned long)addr, area->nr_pages)))
+		memzero_explicit(addr, (size_t)area->nr_pages * PAGE_SIZE);
+}
