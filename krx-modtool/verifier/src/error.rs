@@ -19,7 +19,7 @@ pub enum Error {
     Malformed(&'static str),
     /// The file has more of `what` than `limit`.
     TooLarge { what: &'static str, limit: usize },
-    /// The analysis of a function did not settle within its budget.
+    /// The proof did not finish within its budget of steps.
     TooComplex,
     /// The finding given to [`crate::disassemble`] is not in the code of this file.
     NoCodeThere,
@@ -45,7 +45,7 @@ impl fmt::Display for Error {
                 write!(f, "more than {limit} {what}; strip or split the module")
             }
             Self::TooComplex => {
-                write!(f, "the analysis of a function does not settle; split the function")
+                write!(f, "the proof takes too many steps; split the largest functions")
             }
             Self::NoCodeThere => write!(f, "the finding is not about an instruction of this file"),
         }

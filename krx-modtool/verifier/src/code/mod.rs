@@ -58,6 +58,8 @@ pub struct Program<'a> {
     spans: Vec<Span>,
     /// Empty for a section that is not code.
     spans_by_section: Vec<Span>,
+    /// Sorted, and of use in a linked image only.
+    spans_by_address: Vec<(u64, Span)>,
     starts: Vec<Starts>,
     /// For each instruction inside a site, the innermost such site.
     sites: BTreeMap<OpId, Range<OpId>>,
@@ -104,6 +106,9 @@ impl<'a> Program<'a> {
             start = (start + size + 1).next_multiple_of(64);
             code_bytes += contents.bytes.len();
         }
+        let mut spans_by_address: Vec<_> =
+            spans.iter().map(|&span| (image.sections[span.section].address, span)).collect();
+        spans_by_address.sort_unstable_by_key(|entry| (entry.0, entry.1.size));
         const LONGEST_INSTRUCTION: usize = 15;
         if code_bytes > MAX_INSTRUCTIONS * LONGEST_INSTRUCTION {
             return Err(Error::TooLarge { what: "instructions", limit: MAX_INSTRUCTIONS });
@@ -116,6 +121,7 @@ impl<'a> Program<'a> {
             detours: Vec::new(),
             spans,
             spans_by_section,
+            spans_by_address,
             starts: vec![Starts::default(); start as usize / 64],
             sites: BTreeMap::new(),
             first_copy: 0,
@@ -149,9 +155,9 @@ impl<'a> Program<'a> {
         };
         let offset = address.offset as u64;
         if self.image.linked && address.anchor == ABSOLUTE {
-            return self.spans.iter().find_map(|span| {
-                within(span, offset.wrapping_sub(self.image.sections[span.section].address))
-            });
+            let before = self.spans_by_address.partition_point(|entry| entry.0 <= offset);
+            let (start, span) = self.spans_by_address[..before].last()?;
+            return within(span, offset - start);
         }
         within(self.spans_by_section.get(address.anchor as usize)?, offset)
     }

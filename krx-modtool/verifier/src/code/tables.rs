@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use crate::Rule;
 use crate::elf::{Address, Image, Patch, Place};
 use crate::report::Faults;
+use crate::{MAX_INSTRUCTIONS, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -160,17 +160,24 @@ impl<'a> Tables<'a> {
     ) -> Result<Vec<Row<'a>>, (Rule, u64, &'static str)> {
         const MISPLACED: &str = "the table's relocations do not match its pointers";
         let image = self.image;
-        // The linker script of vmlinux pads this table with zeroes, which the kernel skips.
+        // The linker script of vmlinux pads `.smp_locks` with zeroes, which the kernel skips.
         let is_padding = |bytes: &[u8]| image.linked && bytes.iter().all(|&byte| byte == 0);
         let chunks =
             image.sections[table.section].bytes[table.range.clone()].chunks_exact(format.row_size);
         if !chunks.remainder().is_empty() && !is_padding(chunks.remainder()) {
             return Err((Rule::BadControlFlow, 0, "the table ends within a row"));
         }
+        if chunks.len() > MAX_INSTRUCTIONS {
+            return Err((
+                Rule::BadControlFlow,
+                0,
+                "the table has more rows than any code has instructions",
+            ));
+        }
         let mut relocations = Vec::new();
         image.relocations(table.section, &mut relocations, faults);
         let mut relocations = relocations.iter();
-        let mut rows = Vec::with_capacity(chunks.len());
+        let mut rows = Vec::with_capacity(relocations.len() / format.pointers.len());
         for (number, bytes) in chunks.enumerate().filter(|(_, bytes)| !is_padding(bytes)) {
             let place = Place {
                 section: table.section,

@@ -6,6 +6,7 @@ mod evaluate;
 mod graph;
 mod imports;
 mod join;
+mod learn;
 mod solve;
 mod state;
 mod transfer;

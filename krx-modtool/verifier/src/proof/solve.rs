@@ -17,8 +17,10 @@ use crate::elf::Anchor;
 use crate::report::Faults;
 use crate::{Error, MAX_FUNCTION_BLOCKS, Rule};
 
-/// How often one block may be visited. Compiled code needs a few visits, rarely dozens.
-const MAX_VISITS: u16 = 1000;
+/// The steps that a file may take, which keeps the time linear in its size whatever it holds.
+/// Compiled code takes a few for each instruction.
+const STEPS_PER_INSTRUCTION: usize = 256;
+const SPARE_STEPS: usize = 1 << 26;
 
 /// Reports every read that is not proven, and returns the imports that the proof takes for data.
 pub fn prove(program: &Program, faults: &mut Faults) -> Result<Vec<Anchor>, Error> {
@@ -32,6 +34,7 @@ pub fn prove(program: &Program, faults: &mut Faults) -> Result<Vec<Anchor>, Erro
         queue: BinaryHeap::new(),
         breaches: BTreeSet::new(),
         rank: 0,
+        steps: 0,
         widening: Widening::Hasty,
         has_widened: false,
         spare: State::default(),
@@ -61,7 +64,7 @@ pub fn prove(program: &Program, faults: &mut Faults) -> Result<Vec<Anchor>, Erro
 struct Node {
     is_reached: bool,
     is_queued: bool,
-    visits: u16,
+
     /// What holds on every path to the block that has been followed so far.
     state: State,
 }
@@ -78,6 +81,8 @@ struct Solver<'a> {
     breaches: BTreeSet<(OpId, Breach)>,
     /// The rank of the block being visited.
     rank: u32,
+    /// An instruction takes one, and one more for each relation that it may have to look at.
+    steps: usize,
     widening: Widening,
     has_widened: bool,
     spare: State,
@@ -97,7 +102,7 @@ impl Solver<'_> {
         }
         for ((rank, &block), node) in (0..).zip(region).zip(&mut self.nodes) {
             let is_root = self.graph.is_root[block as usize];
-            (node.is_reached, node.is_queued, node.visits) = (is_root, is_root, 0);
+            (node.is_reached, node.is_queued) = (is_root, is_root);
             self.rank_of[block as usize] = rank;
             if is_root {
                 node.state.reset(Some(Drift::NONE));
@@ -106,19 +111,24 @@ impl Solver<'_> {
         }
         while let Some(Reverse(rank)) = self.queue.pop() {
             let node = &mut self.nodes[rank as usize];
-            (node.is_queued, node.visits, self.rank) = (false, node.visits + 1, rank);
-            if node.visits > MAX_VISITS {
-                return Err(Error::TooComplex);
-            }
+            (node.is_queued, self.rank) = (false, rank);
             state.copy_from(&node.state);
             self.visit(self.graph.firsts[region[rank as usize] as usize], state);
+            if self.is_exhausted() {
+                return Err(Error::TooComplex);
+            }
         }
         Ok(())
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.steps > SPARE_STEPS + STEPS_PER_INSTRUCTION * self.program.ops.len()
     }
 
     fn visit(&mut self, first: OpId, state: &mut State) {
         let program = self.program;
         for (id, op) in (first..).zip(&program.ops[first as usize..]) {
+            self.steps += 1 + state.relations.len();
             if op.is(mark::LABEL | mark::ENTRY) && id != first {
                 return self.follow(id - 1, id, state);
             }
@@ -222,10 +232,15 @@ impl Solver<'_> {
     }
 
     fn merge_into(&mut self, to: OpId, state: &State) {
+        // One block may have any number of edges. `solve` fails as soon as it ends.
+        if self.is_exhausted() {
+            return;
+        }
         let rank = self.rank_of[self.graph.block_at[to as usize] as usize];
         let node = &mut self.nodes[rank as usize];
         let is_back_edge = rank <= self.rank;
         if node.is_reached {
+            self.steps += 1 + node.state.relations.len() * state.relations.len();
             let widening = if is_back_edge { self.widening } else { Widening::Exact };
             let mut junction = Junction { at: to, widening, imports: &mut self.machine.imports };
             if !node.state.join(state, &mut junction, &self.machine.layout) {

@@ -45,6 +45,16 @@ fn an_oversized_function_is_an_error() {
 }
 
 #[test]
+fn a_proof_that_takes_too_long_is_an_error() {
+    let forms: String =
+        (0..64).map(|number| format!("lea s{number}(%rdi), %rax; check %rax; ")).collect();
+    let joins =
+        |count| verify(&function(&format!("{forms} .fill {count}, 2, 0x74; mov s63(%rdi), %eax")));
+    assert_eq!(joins(100).unwrap().findings, []);
+    assert_eq!(joins(100_000), Err(Error::TooComplex));
+}
+
+#[test]
 fn random_damage_never_panics() {
     const EDGES: [u64; 8] = [0, 1, 0xff, 0xfff1, 0x7fff_ffff, 0xffff_ffff, 1 << 63, u64::MAX];
     let sample = sample();
