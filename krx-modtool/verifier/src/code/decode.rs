@@ -217,6 +217,10 @@ impl Sweep<'_, '_> {
 
 /// With an operand-size prefix, Intel and AMD disagree on a branch's length and destination.
 fn has_size_prefix(bytes: &[u8]) -> bool {
+    prefixes(bytes).contains(&0x66)
+}
+
+pub fn prefixes(bytes: &[u8]) -> &[u8] {
     let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
-    bytes.iter().take_while(is_prefix).any(|&byte| byte == 0x66)
+    &bytes[..bytes.iter().take_while(is_prefix).count()]
 }

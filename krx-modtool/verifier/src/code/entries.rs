@@ -27,16 +27,7 @@ pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], fau
             continue;
         }
         if image.linked {
-            for word in (0..section.bytes.len() as u64).step_by(8).map(place) {
-                let address = linked_pointer(image, word, Patch::Whole);
-                // Data that merely looks like a pointer into an instruction is no finding.
-                if address.offset < 0
-                    && program.position_of(address).is_some()
-                    && !tables.covers(word)
-                {
-                    enter(program, address).ok();
-                }
-            }
+            from_linked_data(program, tables, index);
         } else if !tables.covers(place(0)) {
             image.relocations(index, &mut relocations, faults);
             if only_describes_code(section.name) {
@@ -63,11 +54,9 @@ fn enter(program: &mut Program, address: Address) -> Result<(), &'static str> {
 fn from_symbols(program: &mut Program, faults: &mut Faults) {
     let image = program.image;
     for label in &image.labels {
-        // A linked image has lost the relocations that tell which functions have their address taken.
-        let is_entry = label.is_global || (image.linked && image.starts_function(label));
         let address = image.address_of(label.place);
         let is_marker = !label.is_function && program.position_of(address).is_none();
-        if is_entry && !label.is_object && !(image.linked && is_marker) {
+        if label.is_global && !label.is_object && !(image.linked && is_marker) {
             if let Err(why) = enter(program, address) {
                 faults.add(Rule::BadControlFlow, label.place, why);
             }
@@ -84,12 +73,34 @@ fn from_pointer(program: &mut Program, target: Address, patch: Patch) -> Result<
     }
     // The relocation does not say what the offset is added to. A symbol shows that it is the field.
     let place = Place { section: target.anchor as usize, offset: target.offset as u64 };
-    if patch.is_relative()
-        && image.labels.binary_search_by_key(&place, |label| label.place).is_err()
-    {
+    if patch.is_relative() && !image.has_label_at(place) {
         return Err(
             "a relative pointer to code names no symbol, as in a position-independent jump table",
         );
     }
     enter(program, target)
+}
+
+/// A linked image has lost its relocations, so whatever looks like a pointer to code counts as one.
+/// Data that merely looks like a pointer into an instruction is no finding.
+fn from_linked_data(program: &mut Program, tables: &Tables, section: usize) {
+    let image = program.image;
+    if only_describes_code(image.sections[section].name) {
+        return;
+    }
+    for patch in [Patch::Whole, Patch::Relative32] {
+        for offset in (0..image.sections[section].bytes.len() as u64).step_by(patch.size() as usize)
+        {
+            let field = Place { section, offset };
+            let address = linked_pointer(image, field, patch);
+            let Some(position) = program.position_of(address).filter(|_| !tables.covers(field))
+            else {
+                continue;
+            };
+            // Many small numbers lead into code when they are added to their own address.
+            if patch == Patch::Whole || image.has_label_at(program.place_at(position)) {
+                enter(program, address).ok();
+            }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 //! The tables other than alternatives: each row must point at what it claims, and the proof must
 //! cover whatever the kernel makes of that instruction.
 
+use super::decode::prefixes;
 use super::op::{Effect, Flow, OpId, RSP, mark};
 use super::tables::{Kind, Row, Tables, linked_pointer, lists_runtime_constants};
 use super::{Detour, Program};
@@ -203,7 +204,8 @@ impl Sites<'_, '_> {
     /// The kernel swaps the prefix for a `%ds` override, which 64-bit mode ignores.
     fn lock(&mut self, id: OpId, _: &Row) -> Outcome {
         require(!self.program.op(id).is(mark::INSIDE_SITE), "a patch site lies in an alternative")?;
-        require(self.program.bytes(id).starts_with(&[0xf0]), "a lock site is not a lock prefix")
+        // The assembler puts other prefixes first, and then the kernel leaves the site alone.
+        require(prefixes(self.program.bytes(id)).contains(&0xf0), "a lock site has no lock prefix")
     }
 
     /// A static call's trampoline is repointed at run time, wherever it jumps now.

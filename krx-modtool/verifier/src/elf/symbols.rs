@@ -224,6 +224,10 @@ impl<'a> Image<'a> {
         label.is_function && !self.label_starts_with(label, b"__pfx_") && !is_cold()
     }
 
+    pub fn has_label_at(&self, place: Place) -> bool {
+        self.labels.binary_search_by_key(&place, |label| label.place).is_ok()
+    }
+
     /// The labels of one section.
     pub fn labels_in(&self, section: usize) -> &[Label] {
         let start = self.labels.partition_point(|label| label.place.section < section);

@@ -48,7 +48,10 @@ fn entry_points_are_found_without_relocations() {
     ] {
         expect(&[UncheckedRead], &format!("{entry}; check %rdi; 1: mov (%rdi), %eax"));
     }
-    expect(&[UncheckedRead], "check %rdi; .type g, @function; g: mov (%rdi), %eax");
+    let local = "check %rdi; jmp g; .type g, @function; g: mov (%rdi), %eax";
+    expect(&[], local);
+    expect(&[UncheckedRead], &format!("{local}; .pushsection .data; .long 0, g - .; .popsection"));
+    expect(&[UncheckedRead], &format!("{local}; .globl g"));
     expect(&[], "check %rdi; .type f.cold, @function; f.cold: mov (%rdi), %eax");
     expect(&[BadControlFlow], "call table");
 }

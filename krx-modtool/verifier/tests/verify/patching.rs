@@ -149,6 +149,7 @@ fn each_patch_site_is_what_its_table_claims() {
         ("site .smp_locks, bad", "lock incl (%rsp)"),
         ("pointer __mcount_loc, bad", "call __fentry__"),
         ("pointer __mcount_loc, bad", "nop5"),
+        ("site .smp_locks, bad", "lock incw (%rsp)"),
         ("static_call_site bad", "call __SCT__g"),
         ("static_call_site bad", "jmp __SCT__g"),
         ("bug_entry bad", "ud2"),
