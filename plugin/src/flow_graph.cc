@@ -97,7 +97,7 @@ private:
 	{
 		if (LABEL_P(insn) || is_taken_label(insn)) {
 			visit_label(insn);
-		} else if (NONDEBUG_INSN_P(insn)) {
+		} else if (is_instruction(insn)) {
 			visit_instruction(insn);
 		} else if (BARRIER_P(insn) || JUMP_TABLE_DATA_P(insn)) {
 			if (is_open && graph.blocks.back().first == int(graph.steps.size()))

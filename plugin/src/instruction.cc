@@ -349,6 +349,14 @@ CASE_CONST_ANY:
 
 } // namespace
 
+bool is_instruction(const rtx_insn *insn)
+{
+	if (!NONDEBUG_INSN_P(insn))
+		return false;
+	const_rtx pattern = PATTERN(insn);
+	return GET_CODE(pattern) != UNSPEC_VOLATILE || XINT(pattern, 1) != UNSPECV_ALIGN;
+}
+
 Instruction describe_instruction(rtx_insn *insn)
 {
 	return std::move(Describer(insn).result);

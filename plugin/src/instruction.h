@@ -68,4 +68,8 @@ struct Instruction {
 // Reports an error for what it does not understand.
 Instruction describe_instruction(rtx_insn *insn);
 
+// Not a note, a label or alignment. GCC 14 aligns a loop with an insn of its own, which may follow
+// a barrier, where nothing reaches it.
+bool is_instruction(const rtx_insn *insn);
+
 } // namespace krx

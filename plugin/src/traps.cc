@@ -151,7 +151,7 @@ void seal_dead_ends()
 			is_reached = true;
 		else if (JUMP_TABLE_DATA_P(insn))
 			is_reached = false;
-		else if (NONDEBUG_INSN_P(insn))
+		else if (is_instruction(insn))
 			is_reached = !stops_control(insn);
 		else if (BARRIER_P(insn) && is_reached)
 			seal_after(PREV_INSN(insn));

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the verifier, objtool and the kernel's patching expect of the code around the checks."""
 
+import itertools
 import re
 
 import pytest
@@ -151,3 +152,24 @@ def test_register_restored_by_mov_starts_another_stack_frame():
     assert before.startswith("jnb")
     assert after.startswith("jnb")
     assert before != after
+
+
+def test_no_check_lands_in_the_padding_before_a_loop():
+    # The loop is entered in its middle, so its aligned top follows a jump.
+    source = """
+        struct node { struct node *next; int key; };
+        int f(struct node *head, int key) {
+            for (struct node *n = head->next; n != head; n = n->next)
+                if (n->key == key)
+                    return 1;
+            return 0;
+        }
+    """
+    lines = statements(source, "-O2", *plugin_flags())
+    after_a_stop = [
+        following
+        for line, following in itertools.pairwise(lines)
+        if line.startswith(("jmp", "ret", "ud1"))
+    ]
+    assert after_a_stop
+    assert all(line.endswith(":") for line in after_a_stop), "\n".join(lines)
