@@ -46,6 +46,9 @@ fn read_menu(config: &str, mut loader_entries: &[Entry]) -> (Vec<Entry>, String)
     let mut default = String::new();
     // For each open brace, the entry that it belongs to. A function's has none.
     let mut blocks: Vec<Option<usize>> = Vec::new();
+    // For each open `if`, whether we are in its `else`. Another branch sets the default only for
+    // a special boot, such as one after a failure.
+    let mut conditions: Vec<bool> = Vec::new();
     for line in config.lines() {
         let words = split_words(line);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -62,13 +65,18 @@ fn read_menu(config: &str, mut loader_entries: &[Entry]) -> (Vec<Entry>, String)
             }
             [.., "{"] => blocks.push(None),
             ["}"] => drop(blocks.pop()),
+            ["if", .., last] if last != "fi" && conditions.len() < MAX_DEPTH => {
+                conditions.push(false)
+            }
+            ["else"] => conditions.last_mut().into_iter().for_each(|in_else| *in_else = true),
+            ["fi"] => drop(conditions.pop()),
             ["blscfg", ..] => entries.extend_from_slice(std::mem::take(&mut loader_entries)),
             ["linux" | "linux16" | "linuxefi", image, ..] => {
                 if let Some(entry) = parent {
                     entries[entry].image = Some(image.to_owned());
                 }
             }
-            ["set", setting] if blocks.is_empty() && !setting.contains("next_entry") => {
+            ["set", setting] if blocks.is_empty() && !conditions.contains(&false) => {
                 if let Some(value) = setting.strip_prefix("default=") {
                     value.clone_into(&mut default);
                 }

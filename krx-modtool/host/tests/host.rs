@@ -15,6 +15,10 @@ if [ "${next_entry}" ] ; then
 else
    set default="DEFAULT"
 fi
+if [ x$grub_platform = xxen ]; then insmod xzio; fi
+if [ "${boot_counter}" = "0" ]; then
+   set default=2
+fi
 function load_video {
   insmod all_video
 }
