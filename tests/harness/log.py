@@ -14,8 +14,7 @@ WARNING_OR_WORSE = re.compile(r"^<[0-4]>.*", re.MULTILINE)
 
 # An unpatched kernel says these too: all but the last when the host stalls its emulated CPUs.
 NOT_ABOUT_THE_KERNEL = re.compile(
-    r"tsc: Unable to calibrate against PIT"
-    r"|APIC calibration not consistent with PM-Timer"
+    r"APIC calibration not consistent with PM-Timer"
     r"|hrtimer: interrupt took \d+ ns"
     r"|clocksource: Long readout interval"
     r"|krx_probe: loading out-of-tree module taints kernel"

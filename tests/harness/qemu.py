@@ -5,10 +5,11 @@ import json
 import os
 import socket
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from .host import HarnessError, tool
+from .host import HarnessError, run, static_program, tool
 
 OVMF_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
 OVMF_VARS = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
@@ -16,6 +17,11 @@ OVMF_VARS = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
 # A busy host stalls a guest at any moment, which the kernel's timer tests take for broken
 # hardware. A panic resets the machine at once, and that ends QEMU.
 KERNEL_PARAMETERS = "console=ttyS0 earlyprintk=ttyS0 no_timer_check tsc=reliable panic=-1"
+
+
+@cache
+def host_tsc_khz() -> int:
+    return int(run(static_program(Path(__file__).with_name("tsc_khz.c"))))
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,9 @@ class Machine:
         command += ["-accel", "tcg,thread=single", "-cpu", cpu, "-smp", str(self.cpus), "-m", "512"]
         command += ["-kernel", str(image), "-initrd", str(initramfs)]
         extra = os.environ.get("KRX_BOOT_PARAMETERS", "")
+        if not self.count_instructions:
+            # A guest that is stalled while it measures this gets a clock many times too fast.
+            extra += f" tsc_early_khz={host_tsc_khz()}"
         command += ["-append", f"{KERNEL_PARAMETERS} {extra} {self.parameters}"]
         if self.firmware == "uefi":
             if not OVMF_CODE.exists():
