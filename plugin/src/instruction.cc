@@ -337,6 +337,7 @@ CASE_CONST_ANY:
 		}
 		for (const AsmTemplate::BitTest &test : parsed.unbounded_bit_tests)
 			if (test.target < count && test.offset < count &&
+			    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): then count is 0
 			    MEM_P(operands[test.target]) &&
 			    (test.offset < 0 || !CONSTANT_P(operands[test.offset])))
 				refuse("a bit offset in a register can reach any address; address the "
