@@ -118,7 +118,8 @@ fn the_unknown_is_refused() {
         "xbegin f",
         "encls",
         "rsm",
-        "bndldx (%rsp), %bnd0",
+        // bndldx, which newer assemblers know only on request.
+        ".byte 0x0f, 0x1a, 0x04, 0x24",
         "xcryptecb",
         "tileloadd (%rsp,%rax), %tmm0",
         "rstorssp (%rsp)",
