@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The answers that the kernel's gate gets."""
 
+import os
 import shutil
 import subprocess
 
@@ -86,6 +87,8 @@ def test_the_program_is_static():
 
 def test_it_works_in_an_empty_root_with_standard_error_closed(tmp_path):
     shutil.copy(MODTOOL, tmp_path)
-    confined = [tool("unshare", "util-linux"), "--map-root-user", f"--root={tmp_path}"]
+    # Root needs no user namespace, and inside a chroot would get none.
+    as_root = ["--map-root-user"] if os.geteuid() else []
+    confined = [tool("unshare", "util-linux"), *as_root, f"--root={tmp_path}"]
     command = ["/bin/sh", "-c", 'exec "$@" 2>&-', "-", *confined, "/krx-modtool", "kernel-helper"]
     assert ask(request(sound()), command) == ["pass"]
