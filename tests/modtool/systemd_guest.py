@@ -24,8 +24,8 @@ PROGRAMS = {
     "kmod": "kmod",
     "sh": "dash",
 }
-# Newer releases of systemd open it at run time, so ldd does not list it.
-LIBKMOD = "/lib/x86_64-linux-gnu/libkmod.so.2"
+# Newer releases of systemd and kmod open these at run time, so ldd does not list them.
+OPENED_LATER = [f"/lib/x86_64-linux-gnu/{name}" for name in ["libkmod.so.2", "liblzma.so.5"]]
 DAEMONS = ["", "-executor", "-journald", "-modules-load", "-udevd"]
 EARLY_SERVICES = ["journald", "modules-load", "udevd", "udev-trigger"]
 UNITS = ["*.target", "systemd-journald.socket", "systemd-udevd-*.socket"]
@@ -63,7 +63,8 @@ def add_programs(root: Path) -> None:
     programs |= {str(path): "usr/lib/systemd" for path in daemons if path.exists()}
     for program, directory in programs.items():
         copy(root, program, directory)
-    for library in {LIBKMOD, *re.findall(r"\s(/\S+) \(0x", run("ldd", LIBKMOD, *programs))}:
+    linked = re.findall(r"\s(/\S+) \(0x", run("ldd", *OPENED_LATER, *programs))
+    for library in {*OPENED_LATER, *linked}:
         copy(root, library, str(Path(library).parent.relative_to("/")))
     copy(root, static_busybox(), "usr/bin")
     for name in ["modprobe", "insmod", "rmmod", "depmod"]:
