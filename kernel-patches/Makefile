@@ -50,15 +50,19 @@ source:
 # Its SPDX check needs modules that only the distribution's Python has.
 CHECKPATCH = PATH=/usr/bin:$$PATH $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-types
 
-# The patches are not mailed, so nobody signs them off or keeps MAINTAINERS. The
-# other types fire on upstream's own lines that the patches edit or move: a
-# BUG_ON(), a regular expression, a linker script and the top-level Makefile.
-NOT_FOR_PATCHES := FILE_PATH_CHANGES,AVOID_BUG,SPLIT_STRING,SPACING,EMBEDDED_FILENAME
+PATCHES := $(notdir $(wildcard patches/*.patch))
 
-lint: source
-	@# On standard input, or checkpatch takes a file that git tracks for source.
-	for patch in patches/*.patch; do \
-		$(CHECKPATCH) --no-signoff --ignore $(NOT_FOR_PATCHES) - <$$patch || \
-			{ echo "in $$patch" >&2; exit 1; }; \
-	done
+# These fire on upstream's own lines that a patch edits or moves: BUG_ON()s, the
+# top-level Makefile, a linker script and a regular expression.
+lint-x86-krx-allocate-module-data-%: INHERITED := AVOID_BUG
+lint-x86-krx-patch-text-%: INHERITED := AVOID_BUG
+lint-x86-krx-wire-%: INHERITED := EMBEDDED_FILENAME
+lint-x86-krx-put-the-kernel-s-code-%: INHERITED := SPACING,SPLIT_STRING
+
+# The patches are not mailed, so nobody signs them off or keeps MAINTAINERS. Each
+# goes in on standard input, or checkpatch takes a file that git tracks for source.
+lint-%.patch: source
+	$(CHECKPATCH) --no-signoff --ignore FILE_PATH_CHANGES,$(INHERITED) - <patches/$*.patch
+
+lint: $(addprefix lint-,$(PATCHES))
 	$(CHECKPATCH) --file $$(find files -type f)
