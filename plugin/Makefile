@@ -12,7 +12,7 @@ CC := gcc
 endif
 
 GCC_PLUGIN_DIR := $(shell $(CC) -print-file-name=plugin)
-PLUGINDIR ?= $(GCC_PLUGIN_DIR)
+SHIPPED := $(DESTDIR)/usr/lib/krx/gcc-plugin
 
 SOURCES := $(sort $(wildcard src/*.cc))
 HEADERS := $(sort $(wildcard src/*.h))
@@ -41,8 +41,12 @@ $(O)/%.o: src/%.cc $(HEADERS) Makefile | $(GCC_PLUGIN_DIR)/include/gcc-plugin.h
 $(GCC_PLUGIN_DIR)/include/gcc-plugin.h:
 	$(error $(CC) has no plugin headers: install gcc-$(shell $(CC) -dumpversion)-plugin-dev or gcc-plugin-devel)
 
+# With its source, from which update-krx-plugin builds it again for a changed compiler.
 install: $(O)/krx.so
-	install -D -m 644 $< $(DESTDIR)$(PLUGINDIR)/krx.so
+	install -D -m 644 -t $(SHIPPED) $< Makefile
+	install -D -m 644 -t $(SHIPPED)/src $(SOURCES) $(HEADERS)
+	install -D -t $(DESTDIR)/usr/sbin update-krx-plugin
+	install -D -m 644 -t $(DESTDIR)/usr/share/man/man8 update-krx-plugin.8
 
 lint:
 	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS) $(TEST_SOURCES) $(TEST_HEADERS)

@@ -6,6 +6,8 @@ namespace {
 
 constexpr int top_level = 4;
 constexpr int checks_off = -1;
+// A later version is added here. None is dropped, since old kernels still build drivers.
+constexpr std::string_view contracts[] = { "1" };
 
 struct Rule {
 	std::string_view name;
@@ -35,6 +37,17 @@ bool parse_level(std::string_view value, int &level)
 	}
 	error("krx: unknown value %qs for %<checks%>; use 0, 1, 2, 3, 4 or off",
 	      std::string(value).c_str());
+	return false;
+}
+
+bool is_known_contract(std::string_view version)
+{
+	for (std::string_view known : contracts)
+		if (known == version)
+			return true;
+	error("krx: this plugin does not know version %qs of the contract; "
+	      "upgrade krx-gcc-plugin to the one that came with the kernel",
+	      std::string(version).c_str());
 	return false;
 }
 
@@ -71,6 +84,8 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 {
 	Options options;
 	int level = top_level;
+	// A kernel names its contract after its settings, and a driver's own flags follow.
+	std::optional<int> kernel_level;
 	bool valid = true;
 
 	for (int i = 0; i < plugin.argc; i++) {
@@ -80,11 +95,20 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 			valid &= parse_level(value, level);
 		} else if (key == "without") {
 			valid &= disable_rules(value, options);
+		} else if (key == "contract") {
+			valid &= is_known_contract(value);
+			kernel_level = kernel_level.value_or(level);
 		} else {
-			error("krx: unknown argument %qs; the arguments are %<checks%> and %<without%>",
+			error("krx: unknown argument %qs; the arguments are %<checks%>, "
+			      "%<without%> and %<contract%>",
 			      plugin.argv[i].key);
 			valid = false;
 		}
+	}
+	if (kernel_level && level != *kernel_level) {
+		error("krx: the level differs from the kernel%'s; "
+		      "remove %<-fplugin-arg-krx-checks%> from the driver%'s own flags");
+		valid = false;
 	}
 	if (!valid)
 		return std::nullopt;

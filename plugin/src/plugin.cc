@@ -35,7 +35,7 @@ EXPORTED int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version)
 {
 	if (!plugin_default_version_check(version, &gcc_version)) {
 		error("krx: the plugin was built for another GCC (%s, %s); "
-		      "rebuild it with %<CC%> set to this one",
+		      "run %<update-krx-plugin%> as root, or rebuild it with %<CC%> set to this one",
 		      gcc_version.basever, gcc_version.datestamp);
 		return 1;
 	}

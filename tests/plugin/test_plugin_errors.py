@@ -23,7 +23,9 @@ def assert_refused(done, *messages):
         ("checks=44", "unknown value '44'"),
         ("checks=", "unknown value ''"),
         ("checks", "unknown value ''"),
-        ("check=4", "unknown argument 'check'; the arguments are 'checks' and 'without'"),
+        ("check=4", "unknown argument 'check'; the arguments are 'checks', 'without' and"),
+        ("contract=2", "does not know version '2' of the contract; upgrade krx-gcc-plugin"),
+        ("contract", "does not know version '' of the contract"),
         ("retaddr=xor", "unknown argument 'retaddr'"),
         ("without=hoisting", "unknown rule 'hoisting' in 'without'; the rules are copy, origin,"),
         ("without=copy,", "unknown rule ''"),
@@ -47,6 +49,15 @@ def test_last_level_wins_and_rules_add_up():
 
     assert output("checks=0", "checks=2") == output("checks=2") != output("checks=0")
     assert output("without=copy,hoist") == output("without=copy", "without=hoist")
+
+
+@pytest.mark.parametrize("level", ["off", "0"])
+def test_driver_cannot_change_the_kernels_level(level):
+    kernel = ["checks=3", "contract=1"]
+    for own in ([f"checks={level}"], [f"checks={level}", "contract=1"]):
+        done = try_compile(SIMPLE, *plugin_flags(*kernel, *own))
+        assert_refused(done, "remove '-fplugin-arg-krx-checks' from the driver's own flags")
+    assert try_compile(SIMPLE, *plugin_flags(*kernel, "checks=3")).returncode == 0
 
 
 @pytest.mark.parametrize(
