@@ -1,17 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Unpack, patch, configure and build the kernel. See docs/kernel.md.
+# Unpack, patch, configure, build and install the kernel. See docs/kernel.md.
 
 BUILD ?= $(abspath ../build)
 FLAVOUR ?= mini
 PROFILE ?=
+# Set by debian/ and rpm/: adds debug information and what a whole system needs.
+PACKAGED ?=
+REVISION ?= $(lastword $(file < revision))
 KERNEL_TARBALL ?= /usr/src/linux-source-6.12.tar.xz
+KERNEL_CC ?= gcc
 PLUGIN ?= $(BUILD)/plugin/krx.so
+MODTOOL ?= $(BUILD)/bin/krx-modtool
 JOBS ?= $(shell nproc)
 
 SOURCE := $(BUILD)/linux
-TREE := $(BUILD)/kernel/$(FLAVOUR)$(if $(PROFILE),-$(PROFILE))
-FRAGMENTS := configs/$(FLAVOUR).config $(if $(PROFILE),configs/profiles/$(PROFILE).config)
+TREE := $(BUILD)/kernel/$(FLAVOUR)$(if $(PROFILE),-$(PROFILE))$(if $(PACKAGED),-packaged)
+FRAGMENTS := configs/$(FLAVOUR).config $(if $(PACKAGED),configs/packaged/$(FLAVOUR).config) \
+	$(if $(PROFILE),configs/profiles/$(PROFILE).config)
+LOCAL_VERSION := +krx$(REVISION)$(addprefix -,$(filter-out generic,$(FLAVOUR)))-amd64
 
 names = $(basename $(notdir $(wildcard $(1)/*.config)))
 ifeq ($(filter $(FLAVOUR),$(call names,configs)),)
@@ -20,32 +27,41 @@ endif
 ifneq ($(filter-out $(call names,configs/profiles),$(PROFILE)),)
 $(error No profile '$(PROFILE)'. Choose from: $(call names,configs/profiles))
 endif
+ifneq ($(and $(PACKAGED),$(filter off,$(PROFILE))),)
+$(error PROFILE=off would package a kernel without kR^X under its name. Use `make kernel` for it)
+endif
 
-# ccache goes on the PATH, not into CC: the compiler's name is part of every
-# recorded command, and external modules are built with plain gcc.
-export PATH := $(addsuffix :,$(firstword $(wildcard /usr/lib/ccache /usr/lib64/ccache)))$(PATH)
-export CCACHE_BASEDIR := $(BUILD)
-# kbuild has the compiler list the headers, which spares ccache a preprocessor run.
-export CCACHE_DEPEND := 1
+include ccache.mk
 export KBUILD_BUILD_USER := krx
 export KBUILD_BUILD_HOST := krx
+KBUILD_ARGUMENTS := CC=$(KERNEL_CC) $(if $(PACKAGED),KCPPFLAGS=-fdebug-prefix-map=$(BUILD)/=)
 
-# kbuild gives its own meaning to variables such as BUILD, O and SOURCE.
+# kbuild gives its own meaning to variables such as BUILD, O and SOURCE, and its
+# tools would take a package build's flags for user space.
 MAKEOVERRIDES :=
-unexport BUILD FLAVOUR PROFILE
+unexport BUILD FLAVOUR PROFILE DESTDIR CFLAGS CPPFLAGS CXXFLAGS LDFLAGS
 
-.PHONY: kernel config source lint
+.PHONY: kernel config source release install-image install-headers install-debug lint
 
 kernel: config
 	@echo "  KBUILD  $(TREE)"
 	@install -C -D -m 644 $(PLUGIN) $(TREE)/scripts/gcc-plugins/krx.so
-	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_FLAGS) bzImage modules
+	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_ARGUMENTS) $(KBUILD_FLAGS) bzImage modules
 
+# The release is not in .config, so that a new revision changes few objects.
 config: source
-	@MAKEFLAGS= ./configure.sh $(SOURCE) $(TREE) $(FRAGMENTS)
+	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) ./configure.sh $(SOURCE) $(TREE) $(FRAGMENTS)
+	@echo '$(LOCAL_VERSION)' >$(TREE)/localversion
 
 source:
 	@./prepare-source.sh $(KERNEL_TARBALL) $(SOURCE)
+
+release:
+	@version=$$(./source-version.sh $(KERNEL_TARBALL)) && echo "$$version$(LOCAL_VERSION)"
+
+install-image install-headers install-debug: install-%:
+	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) MODTOOL=$(MODTOOL) HEADERS=$(HEADERS) \
+		./install.sh $* $(TREE) $(abspath $(or $(DESTDIR),$(error Set DESTDIR)))
 
 # Its SPDX check needs modules that only the distribution's Python has.
 CHECKPATCH = PATH=/usr/bin:$$PATH $(SOURCE)/scripts/checkpatch.pl --root=$(SOURCE) --quiet --show-types

@@ -19,7 +19,8 @@ cat "$@" | awk '
 	name { if (!(name in line)) order[n++] = name; line[name] = $0; name = "" }
 	END { for (i = 0; i < n; i++) print line[order[i]] }' >"$wanted"
 
-"${MAKE:-make}" -s -C "$source" O="$output" KCONFIG_ALLCONFIG="$wanted" allnoconfig
+"${MAKE:-make}" -s -C "$source" O="$output" CC="${KERNEL_CC:-gcc}" \
+	KCONFIG_ALLCONFIG="$wanted" allnoconfig
 
 if grep '^CONFIG_' "$wanted" | grep -vxFf "$output/.config" >&2 ||
 	sed -n 's/^# \(CONFIG_[^ ]*\) is not set$/^\1=/p' "$wanted" |
