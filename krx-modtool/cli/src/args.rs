@@ -179,7 +179,13 @@ pub enum PolicyAction {
         files: Vec<PathBuf>,
     },
     /// Give the policy to the running kernel. After a mistake, the one in force stays
-    Apply(Change),
+    Apply {
+        #[command(flatten)]
+        change: Change,
+        /// Ignore 'lock = true'. For an initramfs, whose copy of the policy may be out of date
+        #[arg(long)]
+        no_lock: bool,
+    },
     /// Lock the policy in force until the next boot
     Lock(Change),
     /// Store the hashes of the DKMS exceptions, and apply the policy if the kernel lacks one

@@ -11,10 +11,17 @@ pub struct Entry {
     pub parent: Option<usize>,
 }
 
+struct Menu {
+    entries: Vec<Entry>,
+    default: String,
+    /// What /etc/grub.d/11_krx boots unless the admin has chosen an entry.
+    krx_default: Option<String>,
+}
+
 /// The path of the kernel image that GRUB starts when nobody touches the menu.
 #[must_use]
 pub fn default_image(config: &str, environment: &str, loader_entries: &[Entry]) -> Option<String> {
-    let (entries, default) = read_menu(config, loader_entries);
+    let Menu { entries, default, krx_default } = read_menu(config, loader_entries);
     let variable = |name: &str| {
         let mut values =
             environment.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
@@ -22,6 +29,9 @@ pub fn default_image(config: &str, environment: &str, loader_entries: &[Entry]) 
     };
     let default =
         if default.contains("saved_entry") { variable("saved_entry") } else { Some(&*default) };
+    let is_chosen =
+        |entry: &&str| !matches!(*entry, "" | "0") && !entry.starts_with("gnulinux-simple-");
+    let default = default.filter(is_chosen).or(krx_default.as_deref()).or(default);
     // grub-reboot's choice comes first. GRUB falls back to the first entry of a menu.
     let mut path = variable("next_entry").or(default).unwrap_or_default().split('>');
 
@@ -40,10 +50,11 @@ pub fn default_image(config: &str, environment: &str, loader_entries: &[Entry]) 
     }
 }
 
-fn read_menu(config: &str, mut loader_entries: &[Entry]) -> (Vec<Entry>, String) {
+fn read_menu(config: &str, mut loader_entries: &[Entry]) -> Menu {
     const MAX_DEPTH: usize = 16;
     let mut entries: Vec<Entry> = Vec::new();
     let mut default = String::new();
+    let mut krx_default = None;
     // For each open brace, the entry that it belongs to. A function's has none.
     let mut blocks: Vec<Option<usize>> = Vec::new();
     // For each open `if`, whether we are in its `else`. Another branch sets the default only for
@@ -79,12 +90,14 @@ fn read_menu(config: &str, mut loader_entries: &[Entry]) -> (Vec<Entry>, String)
             ["set", setting] if blocks.is_empty() && !conditions.contains(&false) => {
                 if let Some(value) = setting.strip_prefix("default=") {
                     value.clone_into(&mut default);
+                } else if let Some(value) = setting.strip_prefix("krx_default=") {
+                    krx_default = Some(value.to_owned());
                 }
             }
             _ => {}
         }
     }
-    (entries, default)
+    Menu { entries, default, krx_default }
 }
 
 /// Splits a line as the shell does, without expanding anything.

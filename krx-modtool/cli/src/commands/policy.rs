@@ -42,7 +42,11 @@ pub fn run(action: &PolicyAction, text: &mut Text) -> Outcome {
                 Exit::Findings
             }
         }),
-        PolicyAction::Apply(options) => change(options, text, |root| apply(root, &load(root)?)),
+        PolicyAction::Apply { change: options, no_lock } => change(options, text, |root| {
+            let mut host = load(root)?;
+            host.policy.lock &= !no_lock;
+            apply(root, &host)
+        }),
         PolicyAction::Lock(options) => change(options, text, lock),
         PolicyAction::Refresh(options) => change(options, text, refresh),
     }
