@@ -5,6 +5,7 @@
 BUILD ?= build
 FLAVOUR ?= mini
 PROFILE ?=
+DIST ?= $(BUILD)/dist
 # Debian's own, which sees the packages that apt installs.
 PYTHON ?= /usr/bin/python3
 INSTALL_DEPS ?= scripts/install-deps.sh
@@ -19,7 +20,7 @@ RUN := PYTHONPATH=tests $(PYTHON) -m
 
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
-.PHONY: help demo test plugin modtool kernel bench lint clean test-long test-boot test-csmith \
+.PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
 	test-mutants bench-syscalls bench-plugin bench-modtool test-kernels all-kernels
 
 help: ## list these targets
@@ -41,6 +42,12 @@ modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
 
 kernel: deps-kernel plugin ## build build/kernel/mini, or with PROFILE=off|level0..3, mini-PROFILE
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
+
+debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Debian packages and an apt repository in build/dist
+	@FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) scripts/build-debs.sh $(BUILD)/debs $(DIST)
+
+rpms: deps-plugin+modtool+kernel+rpms ## build the RPM packages and a dnf repository in build/dist
+	@$(MAKE) -C rpm BUILD=$(BUILD) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) DIST=$(abspath $(DIST))/rpm
 
 test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run all the long tests, the next three included
 	@$(MAKE) -C krx-modtool O=$(BUILD) test-long

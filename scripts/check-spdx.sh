@@ -6,7 +6,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 status=0
-files=$(git ls-files -- ':!COPYING' ':!*.lock' ':!*.json' ':!*.patch')
+files=$(git ls-files -- ':!COPYING' ':!*.lock' ':!*.json' ':!*.patch' \
+	':!debian/changelog' ':!debian/source/format')
 while read -r file; do
 	if ! grep -q 'SPDX-License-Identifier: GPL-2\.0-only' <(head -n 3 "$file"); then
 		echo "$file: add 'SPDX-License-Identifier: GPL-2.0-only' to its first lines" >&2

@@ -69,6 +69,16 @@ want() {
 	long)
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
+	debs)
+		wanted+=(apt-utils ccache git gpg mmdebstrap)
+		;;
+	debs_here)
+		wanted+=(build-essential debhelper sbsigntool)
+		want_rust "cargo-web rustc-web" "cargo rustc"
+		;;
+	rpms)
+		wanted+=(createrepo-c git rpm)
+		;;
 	lint)
 		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
 		if is_packaged_cargo; then
@@ -78,7 +88,8 @@ want() {
 		fi
 		;;
 	*)
-		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, long, lint"
+		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, long," \
+			"debs, debs_here, rpms, lint"
 		;;
 	esac
 }
