@@ -56,15 +56,19 @@ class Chroot:
     shared: Mapping[str, Path] = field(default_factory=dict)
     """The host's files and directories that it can read, by their paths in the root."""
 
-    def attempt(self, script: str) -> subprocess.CompletedProcess[str]:
-        """Run a script under `sh -e`, whatever its status. Its errors are part of its output."""
+    def mounts(self) -> list[list[str]]:
+        """The commands that assemble the root and change to it."""
         steps = [["mount", "--bind", ".", "."], ["cd", str(self.root)]]
-        steps += [["mount", "-t", "proc", "proc", "proc"]]
         for inside, outside in self.shared.items():
             target = self.root / inside.lstrip("/")
             (target if outside.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
             target.touch()
             steps += [["mount", "--bind", "--read-only", str(outside), str(target)]]
+        return steps
+
+    def attempt(self, script: str) -> subprocess.CompletedProcess[str]:
+        """Run a script under `sh -e`, whatever its status. Its errors are part of its output."""
+        steps = [*self.mounts(), ["mount", "-t", "proc", "proc", "proc"]]
         steps += [["exec", tool("chroot", "coreutils"), ".", "env", "-i", *ENVIRONMENT]]
         steps[-1] += ["sh", "-ec", script]
         namespaces = ["--mount", "--net", "--pid", "--kill-child"]
