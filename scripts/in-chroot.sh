@@ -39,6 +39,7 @@ bootstrap() {
 	# How this host reaches its mirror, which may be a snapshot or behind a proxy.
 	options=$(apt-config dump --no-empty Acquire::Check-{Date,Valid-Until} Acquire::http::Proxy)
 	rm -rf --one-file-system "$root"
+	mkdir -p "$root"
 	unshare --mount mmdebstrap --variant=buildd --include=apt,ccache \
 		--dpkgopt=force-unsafe-io --aptopt="$options"$'\nAPT::Install-Recommends "0";' \
 		"$suite" "$root" "$main" "$security"

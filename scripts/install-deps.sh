@@ -64,7 +64,7 @@ want() {
 		;;
 	test)
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
-			python3-pytest rpm systemd time udev)
+			python3-pytest rpm sbsigntool systemd time udev)
 		;;
 	long)
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)

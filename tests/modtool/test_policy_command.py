@@ -70,6 +70,12 @@ def test_lock_keeps_the_policy_in_force_and_not_the_files(host, on_host):
     assert host.kernel_policy == kernel_text(allow(broken()), "lock")
 
 
+def test_an_initramfs_leaves_the_lock_to_the_root_file_system(host, on_host):
+    host.set_policy('mode = "audit"', "lock = true")
+    on_host("policy", "apply", "--no-lock")
+    assert host.kernel_policy == kernel_text(mode="audit")
+
+
 def test_a_locked_policy_can_be_applied_again_unchanged(host, on_host):
     host.set_policy("lock = true")
     on_host("policy", "apply")

@@ -71,6 +71,22 @@ fn grub_chooses_by_number_title_or_identifier() {
 }
 
 #[test]
+fn the_krx_default_holds_unless_an_entry_was_chosen() {
+    let config = format!("{GRUB_CONFIG}set krx_default=\"advanced>old\"\n");
+    for (default, environment, expected) in [
+        ("0", "", "old"),
+        ("${saved_entry}", "", "old"),
+        ("${saved_entry}", "saved_entry=gnulinux-simple-1234\n", "old"),
+        ("${saved_entry}", "saved_entry=advanced>new\n", "new"),
+        ("1>0", "", "new"),
+        ("0", "next_entry=0\n", "top"),
+    ] {
+        let image = grub::default_image(&config.replace("DEFAULT", default), environment, &[]);
+        assert_eq!(image, Some(format!("/boot/vmlinuz-{expected}")), "{default} {environment}");
+    }
+}
+
+#[test]
 fn releases_sort_by_number() {
     let sorted =
         ["6.1.0-9-amd64", "6.1.0-10-amd64", "6.12.9+deb12-amd64", "6.12.9+krx1-amd64", "6.12.10"];

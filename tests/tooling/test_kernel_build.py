@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What stands between the kernel's build and a wrong package."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness.host import MODTOOL, ROOT, HarnessError, run
+
+GATE = ROOT / "tests/gate"
+
+
+def test_ccache_never_reuses_an_included_binary(tmp_path):
+    (tmp_path / "Makefile").write_text(
+        f"include {ROOT}/kernel-patches/ccache.mk\n"
+        f"export CCACHE_DIR := {tmp_path}/cache\n"
+        "all:\n\tcommand -v gcc; gcc -Wp,-MMD,certificate.d -c certificate.S -o certificate.o\n"
+    )
+    (tmp_path / "certificate.S").write_text('.incbin "key"\n')
+    # ccache stores nothing that was written in this very second.
+    run("touch", "--date=yesterday", tmp_path / "certificate.S")
+    for key in [b"first key", b"other key"]:
+        (tmp_path / "key").write_bytes(key)
+        assert "ccache/gcc" in run("make", "-s", f"BUILD={tmp_path}", cwd=tmp_path)
+        assert key in (tmp_path / "certificate.o").read_bytes()
+
+
+def verify_modules(kernel, *modules):
+    script = ROOT / "kernel-patches/verify_modules.py"
+    command = [script, "--modtool", MODTOOL, "--system-map", kernel.tree / "System.map", *modules]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_kernels_own_modules_may_be_signed(protected_kernel):
+    done = verify_modules(protected_kernel, *protected_kernel.modules)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "plugin", "cause"),
+    [("sample", False, "failed: run"), ("mistyped", True, "import-is-code: 'kfree'")],
+)
+def test_module_that_the_gate_would_refuse_is_not_signed(protected_kernel, name, plugin, cause):
+    module = protected_kernel.build_module(GATE / name, plugin=plugin)
+    done = verify_modules(protected_kernel, protected_kernel.modules[0], module)
+    assert done.returncode == 1
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("argument", "advice"),
+    [
+        ("KCFLAGS=-fplugin-arg-krx-checks=off", "from the driver's own flags"),
+        ("CC=gcc -fplugin=/absent.so", "build with the kernel's own compiler"),
+    ],
+)
+def test_mismatch_stops_a_drivers_build(protected_kernel, tmp_path, argument, advice):
+    source = shutil.copytree(GATE / "sample", tmp_path / "sample")
+    with pytest.raises(HarnessError, match=advice):
+        run("make", "-C", protected_kernel.tree, f"M={source}", argument)
+    assert not list(source.glob("*.ko"))
+
+
+def test_unprotected_kernel_is_not_packaged():
+    with pytest.raises(HarnessError, match="without kR\\^X under its name"):
+        run("make", "-C", ROOT / "kernel-patches", "PACKAGED=1", "PROFILE=off", "release")
+
+
+def test_debian_control_follows_its_templates():
+    control = (ROOT / "debian/control").read_text()
+    linux = re.search(r"linux-source-6.12 \(>= ([\d.]+)\)", control)[1]
+    gcc = re.search(r"gcc-(\d+)-plugin-dev", control)[1]
+    assert run(ROOT / "debian/gencontrol", linux, gcc) == control
+
+
+def test_debian_and_cargo_agree_on_the_version():
+    version = run(MODTOOL, "--version").split()[1]
+    assert (ROOT / "debian/changelog").read_text().startswith(f"krx ({version})")
