@@ -43,14 +43,16 @@ class Result:
 
 
 class Guest:
-    def __init__(self, channel: socket.socket, monitor: Monitor, directory: Path) -> None:
+    def __init__(
+        self, channel: socket.socket, monitor: Monitor, directory: Path, timeout: float = TIMEOUT
+    ) -> None:
         self._channel = channel
         self._monitor = monitor
         self._directory = directory
         self._failure = ""
         self.log = ""
         """All that the kernel has logged so far."""
-        self._receive(b"@@ready@@\n", "booting", TIMEOUT)
+        self._receive(b"@@ready@@\n", "booting", timeout)
         self.boot_log = self.run("true").log
 
     @property
@@ -137,10 +139,18 @@ def boot(
 ) -> Iterator[Guest]:
     """Boot `kernel` with `files` in its initramfs. The guest is discarded afterwards."""
     image = kernel.image
-    with ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="krx-guest-")))
+    with tempfile.TemporaryDirectory(prefix="krx-guest-") as name:
+        directory = Path(name)
         command = (machine or Machine()).command(image, initramfs.build(kernel, files, directory))
+        with launch(command, directory) as guest:
+            yield guest
 
+
+@contextmanager
+def launch(emulator: Iterable[str], directory: Path, timeout: float = TIMEOUT) -> Iterator[Guest]:
+    """Run QEMU, with its console in `directory`, on a system that runs the loop of init.sh."""
+    command = list(emulator)
+    with ExitStack() as stack:
         channel, qemu_channel = map(stack.enter_context, socket.socketpair())
         monitor, qemu_monitor = map(stack.enter_context, socket.socketpair())
         command += ["-chardev", f"file,id=console,path={directory}/console,append=on"]
@@ -159,4 +169,4 @@ def boot(
             )
         stack.callback(qemu.wait)
         stack.callback(qemu.kill)
-        yield Guest(channel, Monitor(monitor), directory)
+        yield Guest(channel, Monitor(monitor), directory, timeout)

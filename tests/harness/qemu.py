@@ -32,14 +32,20 @@ class Machine:
     parameters: str = ""
     disk: Path | None = None
     count_instructions: bool = False
+    memory_mib: int = 512
 
-    def command(self, image: Path, initramfs: Path) -> list[str]:
+    def emulator(self) -> list[str]:
+        """QEMU with CPUs and memory, and nothing to boot yet."""
         # No PKS or MPX, so that nothing but the compiled checks can stop a read.
         cpu = ",".join(filter(None, ["max,pks=off,mpx=off", self.cpu_flags]))
         command = [tool("qemu-system-x86_64", "qemu-system-x86")]
         command += ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]
         # With a thread per CPU, QEMU 7.2 can run stale translations of text that is being patched.
-        command += ["-accel", "tcg,thread=single", "-cpu", cpu, "-smp", str(self.cpus), "-m", "512"]
+        command += ["-accel", "tcg,thread=single", "-cpu", cpu, "-smp", str(self.cpus)]
+        return [*command, "-m", str(self.memory_mib)]
+
+    def command(self, image: Path, initramfs: Path) -> list[str]:
+        command = self.emulator()
         command += ["-kernel", str(image), "-initrd", str(initramfs)]
         extra = os.environ.get("KRX_BOOT_PARAMETERS", "")
         if not self.count_instructions:
