@@ -12,3 +12,5 @@ export CCACHE_NODEPEND := 1
 export CCACHE_NAMESPACE := krx
 # Package builds set a locale of their own, which changes no object.
 export CCACHE_SLOPPINESS := locale
+# This goes for the plugin too, which each tree builds anew.
+export CCACHE_COMPILERCHECK ?= content
