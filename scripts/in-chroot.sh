@@ -66,10 +66,10 @@ enter() {
 	mount -t proc proc "$root/proc"
 	mount --rbind /dev "$root/dev"
 
-	environment+=(CCACHE_DIR=/ccache DEBIAN_FRONTEND=noninteractive)
-	for variable in DEB_BUILD_OPTIONS "${!DPKG_DEB_@}"; do
+	for variable in DEB_BUILD_OPTIONS "${!DPKG_DEB_@}" "${!CCACHE_@}"; do
 		environment+=("$variable=${!variable-}")
 	done
+	environment+=(CCACHE_DIR=/ccache DEBIAN_FRONTEND=noninteractive)
 	for variable in "${!SECURE_BOOT_@}"; do
 		touch "$root/run/$variable"
 		mount --bind --read-only "${!variable}" "$root/run/$variable"

@@ -32,9 +32,10 @@ linked=$(cargo tree --offline --locked --package krx-modtool --edges normal,no-p
 	--prefix none --format '{p} {l}' | grep -v '^krx-' | sed 's/ (\*)$//' | sort -u)
 
 # The program is linked statically, so its packages carry each crate's notices.
+# GPL-2.0 rules out the Apache licence, so a crate that offers it is used under its other one.
 while read -r name version licence; do
 	printf '==== %s %s: %s\n\n' "$name" "${version#v}" "$licence"
-	find "../vendor/$name-${version#v}" -maxdepth 1 -type f \
+	find "../vendor/$name-${version#v}" -maxdepth 1 -type f ! -iname '*apache*' \
 		\( -iname 'licen[cs]e*' -o -iname 'copying*' \) -print0 | sort -z | xargs -0r cat
 	echo
 done <<<"$linked" >../vendor/crate-licences.txt
@@ -49,5 +50,8 @@ for crate in */; do
 	find "$crate" -mindepth 1 ! -name Cargo.toml ! -name .cargo-checksum.json \
 		\( -type f -o -empty \) -delete
 	mkdir -p "$crate/src" && touch "$crate/src/lib.rs"
-	sed -i 's/"files":{[^}]*}/"files":{}/' "$crate/.cargo-checksum.json"
 done
+
+# dh_clean and dpkg-source drop such files as Cargo.toml.orig, so list none. Cargo
+# has checked each crate's archive against the lock file.
+sed -i 's/"files":{[^}]*}/"files":{}/' ./*/.cargo-checksum.json
