@@ -18,10 +18,13 @@ KERNEL := $(MAKE) -C kernel-patches BUILD=$(BUILD)
 PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
 RUN := PYTHONPATH=tests $(PYTHON) -m
 
+ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_compilers.py
+
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
-	test-mutants bench-syscalls bench-plugin bench-modtool test-kernels all-kernels
+	test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
+	test-kernels all-kernels
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -49,9 +52,9 @@ debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Deb
 rpms: deps-plugin+modtool+kernel+rpms ## build the RPM packages and a dnf repository in build/dist
 	@$(MAKE) -C rpm BUILD=$(BUILD) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) DIST=$(abspath $(DIST))/rpm
 
-test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run all the long tests, the next three included
+test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run the long tests that need no root, the next three included
 	@$(MAKE) -C krx-modtool O=$(BUILD) test-long
-	$(PYTEST) -m long
+	$(PYTEST) -m long $(addprefix --ignore=,$(ROOT_TESTS))
 
 test-boot: deps-plugin+modtool+kernel+guest+test modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
 	$(PYTEST) -m long tests/guest
@@ -61,6 +64,19 @@ test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random pro
 
 test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
+
+test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
+	@set -e; for suite in bookworm trixie; do \
+		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=1 DIST=$(BUILD)/dist; \
+		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=2 DIST=$(BUILD)/debs/next; done
+	@ln -sfn ../debs/next/apt $(BUILD)/dist/apt-next
+	$(PYTEST) -m long tests/packages tests/debian
+
+test-rpm: deps-guest+test+packages rpms ## as root: install the RPMs into a root with dnf, and boot it
+	$(PYTEST) -m long tests/rpm
+
+test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
+	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
 bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-plugin bench-modtool ## build every level, then run the next three
 
@@ -81,8 +97,8 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 	@$(KERNEL) lint
 	@$(MAKE) -f scripts/lint.mk BUILD=$(BUILD) PYTHON=$(PYTHON)
 
-clean: ## remove all that was built
-	rm -rf $(addprefix $(BUILD)/,bench bin cargo fuzz kernel linux linux.orig plugin tests venv)
+clean: ## remove all that was built, but for the repositories in build/dist
+	rm -rf --one-file-system $(addprefix $(BUILD)/,bench bin cargo debs fuzz kernel linux linux.orig plugin rpm tests venv)
 
 test-kernels: deps-kernel plugin
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done

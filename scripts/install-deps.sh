@@ -77,7 +77,11 @@ want() {
 		want_rust "cargo-web rustc-web" "cargo rustc"
 		;;
 	rpms)
-		wanted+=(createrepo-c git rpm)
+		wanted+=(cpio createrepo-c git rpm)
+		;;
+	packages)
+		wanted+=(autopkgtest debian-archive-keyring fdisk gpg gpg-agent lintian mmdebstrap mtools
+			piuparts rpmlint)
 		;;
 	lint)
 		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
@@ -89,7 +93,7 @@ want() {
 		;;
 	*)
 		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, long," \
-			"debs, debs_here, rpms, lint"
+			"debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }
