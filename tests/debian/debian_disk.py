@@ -84,6 +84,8 @@ class Disk:
             command += ["-drive", f"if=pflash,format=raw,readonly=on,file={SECURE_FIRMWARE}"]
             command += ["-drive", f"if=pflash,format=raw,snapshot=on,file={secure_boot_variables}"]
         with launch(command, self.path.parent, TIMEOUT) as guest:
+            if "Linux version" not in guest.boot_log:
+                raise HarnessError(f"the guest does not pass on its kernel's log: {guest.boot_log}")
             guest.attempt("systemctl is-system-running --wait", TIMEOUT)
             yield guest
             with suppress(GuestDied):

@@ -22,6 +22,9 @@ EXERCISES = "dmsetup iproute2 iptables iputils-ping"
 # Without norandmaps, QEMU translates the C library anew for every process.
 FOR_SPEED = "norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0"
 
+# The harness's loop asks for raw output as well, which only busybox's dmesg can combine with this.
+DMESG = "dmesg() { command dmesg --read-clear; }\n"
+
 MIB = 1 << 20
 ESP_START, ROOT_START, ROOT_SIZE = 2, 34, 4000
 PARTITIONS = f"""label: gpt
@@ -78,7 +81,7 @@ def stock_disk(suite: Suite) -> Disk:
         format_disk(disk.path, root)
         with disk.shell() as shell:
             _, start, loop = init.read_text().partition("exec <>")
-            (shell.root / "usr/local/bin/test-agent").write_text(start + loop)
+            (shell.root / "usr/local/bin/test-agent").write_text(DMESG + start + loop)
             shutil.copy(setup, shell.root / "tmp")
             parameters = f"{KERNEL_PARAMETERS} {FOR_SPEED} tsc_early_khz={host_tsc_khz()}"
             shell.run(f"sh /tmp/{setup.name} {ROOT_UUID} '{parameters}'")
@@ -99,7 +102,6 @@ def format_disk(image: Path, root: Path) -> None:
 
 def fill_esp(image: Path, directory: Path) -> None:
     """With mtools, because the host's kernel may lack FAT."""
-    esp = ["-i", f"{image}@@{ESP_START}M"]
-    sectors = (ROOT_START - ESP_START) * MIB // 512
-    run(tool("mformat", "mtools"), *esp, "-T", str(sectors), "-v", "ESP", "::")
-    run(tool("mcopy", "mtools"), *esp, "-s", directory, "::")
+    offset, kib = f"--offset={ESP_START * MIB // 512}", str((ROOT_START - ESP_START) * 1024)
+    run(tool("mkfs.fat", "dosfstools"), "-F", "16", "-s", "4", "-n", "ESP", offset, image, kib)
+    run(tool("mcopy", "mtools"), "-i", f"{image}@@{ESP_START}M", "-s", directory, "::")

@@ -45,10 +45,12 @@ update-initramfs -u -k all
 
 cat >/etc/default/grub.d/serial.cfg <<EOF
 GRUB_TIMEOUT=0
+GRUB_DISABLE_RECOVERY=true
 GRUB_TERMINAL=serial
 GRUB_SERIAL_COMMAND="serial --speed=115200"
 GRUB_CMDLINE_LINUX="$parameters"
 EOF
+chmod -x /etc/grub.d/05_debian_theme /etc/grub.d/20_linux_xen /etc/grub.d/30_*
 grub-install --target=i386-pc "$(realpath /dev/boot-disk)"
 update-grub
 
