@@ -3,8 +3,8 @@
 # make [O=DIR]                  builds DIR/bin/krx-modtool
 # make install [DESTDIR=DIR]    installs what was built, with its manual and schemas
 # make tools                    builds DIR/bin/krx-mutate, for the tests in tests/verifier
-# make bench [FILES=...]        times the verifier against a bare decode
-# make fuzz [SECONDS=60]        fuzzes the verifier; needs cargo-fuzz
+# make bench [FILES=...]        times the verifier against a bare decode, and on all cores
+# make fuzz [SECONDS=60]        gives each fuzzer, or those in TARGETS, that much CPU time; needs cargo-fuzz
 
 O ?= ../build
 CARGO ?= cargo
@@ -52,20 +52,17 @@ tools:
 KERNEL_TREE := $(abspath $(O))/kernel/mini
 FILES ?= $(patsubst %.o,$(KERNEL_TREE)/%.ko,$(file < $(KERNEL_TREE)/modules.order))
 
-bench:
+PYTHON ?= python3
+RUN := KRX_BUILD=$(abspath $(O)) PYTHONPATH=../tests $(PYTHON)
+
+bench: all
 	$(CARGO) bench --locked -p krx-verifier --bench speed -- $(abspath $(FILES))
+	$(RUN) ../tests/modtool/bench_cores.py $(FILES)
 
 SECONDS ?= 60
-CORPUS := $(abspath $(O))/fuzz/verify
-SNIPPETS := verifier/tests/verify
 
-# The verifier has no unsafe code, so overflow checks find more than a sanitizer would.
-fuzz:
-	mkdir -p $(CORPUS)
-	{ echo '.globl f; f:'; cat $(SNIPPETS)/sample.s; echo 'trap: int3; .lcomm table, 4096'; } | \
-		as -o $(CORPUS)/sample.o $(SNIPPETS)/macros.s -
-	$(CARGO) fuzz run --sanitizer none verify $(CORPUS) -- \
-		-max_total_time=$(SECONDS) -timeout=5 -artifact_prefix=$(CORPUS)-
+fuzz: all
+	$(RUN) ../tests/modtool/fuzz_parsers.py $(SECONDS) $(TARGETS)
 
 lint:
 	$(CARGO) fmt --all --check

@@ -42,6 +42,10 @@ def broken(name: str = "broken") -> bytes:
     return assemble(BARE_READ, name)
 
 
+def for_arm64(module: bytes) -> bytes:
+    return module[:18] + b"\xb7\0" + module[20:]
+
+
 def sha256(module: bytes) -> str:
     return hashlib.sha256(module).hexdigest()
 

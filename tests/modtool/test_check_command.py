@@ -18,6 +18,7 @@ from shipping import (
     compress,
     cpio,
     deb,
+    for_arm64,
     measure,
     rpm,
     sha256,
@@ -77,7 +78,7 @@ def test_each_member_gets_its_own_verdict(check, kind):
         (lambda: b"", "empty"),
         (lambda: b"#!/bin/sh\n", "not an ELF file"),
         (lambda: sound()[:100], "damaged ELF"),
-        (lambda: sound()[:18] + b"\xb7\0" + sound()[20:], "x86-64"),
+        (lambda: for_arm64(sound()), "x86-64"),
         (lambda: compress("zstd", sound())[:-3], "cut off"),
         (lambda: compress("gzip", sound())[:-8] + bytes(8), "damaged"),
         (lambda: compress("xz", sound()) + b"more", "other data follows"),
@@ -120,7 +121,53 @@ def test_large_modules_pass_and_take_turns(tmp_path):
     os.truncate(path, 64 << 30)
     status, error, _, memory = measure("check", path)
     assert (status, "larger than the limit of 256 MiB" in error) == (2, True)
-    assert memory < 384
+    assert memory < 16
+
+
+def noisy(size=20 * MIB):
+    """A sound module that shrinks 16 times, and so is no bomb."""
+    noise = random.Random(1).randbytes
+    return sound() + b"".join(noise(256) * 16 for _ in range(size // 4096))
+
+
+def with_section_table_at(module, offset):
+    return module[:40] + offset.to_bytes(8, "little") + module[48:]
+
+
+@pytest.mark.parametrize(
+    ("wrap", "spoil", "cause"),
+    [
+        (lambda m: compress("xz", m, "-0"), lambda wrap, m: wrap(m)[:-100], "cut off"),
+        (lambda m: compress("gzip", m, "-1"), lambda wrap, m: wrap(m)[:-9] + b"1234", "cut off"),
+        (lambda m: deb({"a.ko": m}, "zstd"), lambda wrap, m: wrap(m)[:-100], "cut off"),
+        (lambda m: rpm({"a.ko": m}, "w3.zstdio"), lambda wrap, m: wrap(m)[:-100], "cut off"),
+        (lambda m: compress("zstd", m), lambda wrap, m: wrap(for_arm64(m)), "x86-64"),
+        (
+            lambda m: compress("zstd", m),
+            lambda wrap, m: wrap(with_section_table_at(m, 257 * MIB)),
+            "larger than the limit",
+        ),
+    ],
+    ids=["xz", "gzip", "deb", "rpm", "foreign", "oversized"],
+)
+def test_a_large_bad_file_is_refused_before_it_is_unpacked(tmp_path, wrap, spoil, cause):
+    path = tmp_path / "file"
+    path.write_bytes(wrap(noisy()))
+    status, _, _, memory = measure("check", path)
+    assert (status, memory > 20) == (0, True)
+    path.write_bytes(spoil(wrap, noisy()))
+    status, error, _, memory = measure("check", path)
+    assert (status, cause in error) == (2, True), error
+    assert memory < 16
+
+
+def test_the_index_that_xz_writes_gives_the_size(tmp_path):
+    path = tmp_path / "file"
+    blocks = ("-0", "--block-size=16MiB")
+    path.write_bytes(compress("xz", noisy() + bytes(237 * MIB), *blocks))
+    status, error, _, memory = measure("check", path)
+    assert (status, "larger than the limit" in error) == (2, True), error
+    assert memory < 16
 
 
 def test_threads_change_nothing(modtool, tmp_path):

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use krx_containers::{Budget, Entry, Error, read_module};
+use krx_containers::{Budget, Entry, Error, Outline, read_module};
 use krx_verifier::Report;
 
 /// A member up to this size is copied and passed to another thread.
@@ -112,6 +112,7 @@ impl<T: Send> Run<'_, T> {
                 let size = file.metadata().map_or(0, |metadata| metadata.len());
                 self.walk(
                     index,
+                    Outline::of(&file).as_ref(),
                     &mut Watched {
                         file,
                         size,
@@ -129,11 +130,16 @@ impl<T: Send> Run<'_, T> {
         }
     }
 
-    fn walk(&self, index: usize, file: &mut dyn Read) -> Result<(), Error> {
+    fn walk(
+        &self,
+        index: usize,
+        outline: Option<&Outline>,
+        file: &mut dyn Read,
+    ) -> Result<(), Error> {
         thread::scope(|scope| {
             let mut pool = None;
             let mut members = 0;
-            krx_containers::walk(file, &mut |Entry { member, content, budget }| {
+            krx_containers::walk(file, outline, &mut |Entry { member, content, budget }| {
                 let Some(member) = member else {
                     return self.module((index, 0), None, content, budget);
                 };

@@ -23,6 +23,7 @@ pub fn walk(source: &mut Peek<'_>, visitor: &mut Visitor<'_>) -> Result<(), Erro
             .trim_end()
             .parse()
             .map_err(|_| Error::damaged("an ar header has no size"))?;
+        visitor.expect_length(source.position + size)?;
         if header.starts_with(b"data.tar") {
             let mut data = Exactly { inner: source, left: size };
             let budget = visitor.budget;

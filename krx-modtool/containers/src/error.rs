@@ -16,7 +16,11 @@ pub enum Error {
     CutOff,
     Damaged(String),
     CompressedTwice,
+    ForeignArchitecture,
     TooLarge,
+    TooLargeOrCutOff,
+    /// The path of a module that ends the walk through its archive.
+    MemberTooLarge(String),
     TooManyModules,
     Bomb,
 }
@@ -30,6 +34,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const AGAIN: &str = "copy, download or build it again";
+        const LIMIT: u64 = MAX_MODULE_SIZE >> 20;
         match self {
             Self::Io(cause) => write!(f, "cannot read the file: {cause}"),
             Self::Empty => write!(f, "the file is empty; {AGAIN}"),
@@ -45,10 +50,22 @@ impl fmt::Display for Error {
             Self::CompressedTwice => {
                 f.write_str("the file is compressed twice; decompress it once")
             }
+            Self::ForeignArchitecture => {
+                f.write_str("not built for x86-64, the only architecture of kR^X")
+            }
             Self::TooLarge => write!(
                 f,
-                "the module is larger than the limit of {} MiB; remove its debug data with strip -g",
-                MAX_MODULE_SIZE >> 20
+                "the module is larger than the limit of {LIMIT} MiB; remove its debug data with strip -g"
+            ),
+            Self::TooLargeOrCutOff => write!(
+                f,
+                "the file is cut off, or the module is larger than the limit of {LIMIT} MiB; \
+                 gzip -t tells which"
+            ),
+            Self::MemberTooLarge(path) => write!(
+                f,
+                "{path} is larger than the limit of {LIMIT} MiB, so the rest of the archive was not \
+                 read; unpack it, and remove that module's debug data with strip -g"
             ),
             Self::TooManyModules => {
                 write!(f, "the archive holds more than {MAX_MODULES} modules; unpack it first")

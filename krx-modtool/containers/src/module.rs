@@ -3,6 +3,7 @@
 
 use std::io::Read;
 
+use crate::declared::{self, SMALL_FILE};
 use crate::{Budget, Codec, Error, codec, peek::Peek, signature};
 
 /// The largest module, uncompressed. The largest real ones reach 200 MB.
@@ -30,18 +31,23 @@ pub fn module_name(path: &str) -> Option<String> {
 /// [`LARGE_MODULE`] bytes.
 ///
 /// # Errors
-/// If the content is not ELF, is damaged or is past a limit.
+/// If the content is not ELF, is damaged, is past a limit, or is large and foreign.
 pub fn read_module(
     content: &mut dyn Read,
     budget: &Budget,
     on_large: &mut dyn FnMut(),
 ) -> Result<Module, Error> {
     let mut bytes = Vec::new();
-    codec::with_plain(&mut Peek::new(content), budget, |plain| {
+    let mut source = Peek::new(content);
+    declared::screen_head(source.peek(declared::HEAD_SIZE)?)?;
+    codec::with_plain(&mut source, budget, |plain| {
         expect_elf(plain)?;
-        if plain.take(LARGE_MODULE).read_to_end(&mut bytes)? as u64 == LARGE_MODULE {
-            on_large();
-            plain.take(MAX_MODULE_SIZE - LARGE_MODULE).read_to_end(&mut bytes)?;
+        if fill(&mut bytes, plain, SMALL_FILE)? {
+            declared::screen_elf_header(&bytes)?;
+            if fill(&mut bytes, plain, LARGE_MODULE)? {
+                on_large();
+                fill(&mut bytes, plain, MAX_MODULE_SIZE)?;
+            }
         }
         if plain.peek(1)?.is_empty() { Ok(()) } else { Err(Error::TooLarge) }
     })?;
@@ -49,6 +55,12 @@ pub fn read_module(
     let signed = length < bytes.len();
     bytes.truncate(length);
     Ok(Module { bytes, signed })
+}
+
+/// Reads until `bytes` has this length, and tells whether the stream lasted.
+fn fill(bytes: &mut Vec<u8>, stream: &mut dyn Read, length: u64) -> Result<bool, Error> {
+    stream.take(length - bytes.len() as u64).read_to_end(bytes)?;
+    Ok(bytes.len() as u64 == length)
 }
 
 pub fn expect_elf(plain: &mut Peek<'_>) -> Result<(), Error> {

@@ -12,11 +12,13 @@ pub struct Peek<'a> {
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
+    /// How many bytes have been consumed.
+    pub position: u64,
 }
 
 impl<'a> Peek<'a> {
     pub fn new(inner: &'a mut dyn Read) -> Self {
-        Self { inner, buffer: vec![0; CAPACITY].into(), start: 0, end: 0 }
+        Self { inner, buffer: vec![0; CAPACITY].into(), start: 0, end: 0, position: 0 }
     }
 
     /// The unread bytes: at least `count` of them, unless the stream ends sooner.
@@ -87,6 +89,7 @@ impl BufRead for Peek<'_> {
 
     fn consume(&mut self, count: usize) {
         self.start += count;
+        self.position += count as u64;
     }
 }
 

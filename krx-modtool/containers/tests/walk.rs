@@ -4,17 +4,17 @@
 use std::io::{self, Read, Write};
 
 use krx_containers::{
-    BOMB_GRACE, Codec, Error, LARGE_MODULE, MAX_MODULE_SIZE, MAX_MODULES, module_name, read_module,
-    walk,
+    BOMB_GRACE, Codec, Error, LARGE_MODULE, MAX_MODULE_SIZE, MAX_MODULES, Outline, module_name,
+    read_module, walk,
 };
 
-const MODULE: &[u8] = b"\x7fELF and the rest of a module";
+const MODULE: &[u8] = b"\x7fELF\x02\x01 for x86-64 \x3e\0 and the rest";
 const CODECS: [Codec; 3] = [Codec::Gzip, Codec::Xz, Codec::Zstd];
 type Found = Vec<(Option<String>, Vec<u8>)>;
 
-fn unpack_stream(file: &mut dyn Read) -> Result<Found, Error> {
+fn unpack_stream(file: &mut dyn Read, outline: Option<&Outline>) -> Result<Found, Error> {
     let mut found = Vec::new();
-    walk(file, &mut |entry| {
+    walk(file, outline, &mut |entry| {
         let module = read_module(entry.content, entry.budget, &mut || ());
         found.push(module.map(|module| (entry.member, module.bytes)));
     })?;
@@ -22,7 +22,17 @@ fn unpack_stream(file: &mut dyn Read) -> Result<Found, Error> {
 }
 
 fn unpack(mut file: &[u8]) -> Result<Found, Error> {
-    unpack_stream(&mut file)
+    unpack_stream(&mut file, None)
+}
+
+fn outline(file: &[u8]) -> Outline {
+    Outline { length: file.len() as u64, tail: file.to_vec() }
+}
+
+/// The error that comes before any module is visited.
+fn early_error(mut file: &[u8], outline: &Outline) -> Option<Error> {
+    let mut visited = false;
+    walk(&mut file, Some(outline), &mut |_| visited = true).err().filter(|_| !visited)
 }
 
 fn members(paths: &[&str]) -> Result<Found, Error> {
@@ -168,7 +178,7 @@ fn a_pipe_that_gives_one_byte_at_a_time_reads_the_same() {
         }
     }
     for sample in samples() {
-        assert_eq!(unpack_stream(&mut Trickle(&sample)), unpack(&sample));
+        assert_eq!(unpack_stream(&mut Trickle(&sample), None), unpack(&sample));
     }
 }
 
@@ -205,8 +215,65 @@ fn the_size_limit_is_exact_and_large_modules_are_announced() {
 }
 
 #[test]
+fn an_outline_refuses_nothing_that_is_whole() {
+    for sample in samples() {
+        for padding in 0..20 {
+            let file = [sample.clone(), vec![0; padding]].concat();
+            assert_eq!(unpack_stream(&mut file.as_slice(), Some(&outline(&file))), unpack(&sample));
+        }
+    }
+}
+
+#[test]
+fn a_declared_size_is_refused_from_one_byte_past_the_limit() {
+    for (size, is_refused) in [(MAX_MODULE_SIZE, false), (MAX_MODULE_SIZE + 1, true)] {
+        let expect = |error: Error| is_refused.then_some(error);
+        let plain = Outline { length: size, tail: Vec::new() };
+        assert_eq!(early_error(MODULE, &plain), expect(Error::TooLarge));
+
+        let gzip = Outline { length: 0, tail: (size as u32).to_le_bytes().to_vec() };
+        let error = early_error(&compress(Codec::Gzip, MODULE), &gzip);
+        assert_eq!(error, expect(Error::TooLargeOrCutOff));
+
+        // Two blocks, of 2^28 - 1 bytes and of the rest.
+        let rest = (size - (1 << 28) + 1) as u8;
+        let index = [0, 2, 9, 0xff, 0xff, 0xff, 0x7f, 9, rest, 0, 0, 0];
+        let xz = outline(&[&index[..], b"crc.crc.\x03\0\0\0\0\0YZ\0\0\0\0"].concat());
+        assert_eq!(early_error(&compress(Codec::Xz, MODULE), &xz), expect(Error::TooLarge));
+
+        let frame = [b"\x28\xb5\x2f\xfd\x80\0", &(size as u32).to_le_bytes()[..]].concat();
+        let zstd = [&frame[..], &(MODULE.len() << 3).to_le_bytes()[..3], MODULE].concat();
+        for file in [cpio(&[("a.ko.zst", &zstd)]), zstd] {
+            assert_eq!(unpack(&file) == Err(Error::TooLarge), is_refused);
+        }
+
+        let mut archive = cpio(&[("a.ko", MODULE)]);
+        archive[54..62].copy_from_slice(format!("{size:08X}").as_bytes());
+        let error = early_error(&archive, &outline(&archive));
+        assert_eq!(error, expect(Error::MemberTooLarge("a.ko".to_owned())));
+    }
+}
+
+#[test]
+fn a_large_module_is_judged_by_its_header_before_it_is_held() {
+    let read = |machine: u8, section_table: u64| {
+        let mut module = MODULE.to_vec();
+        module.resize(LARGE_MODULE as usize, 0);
+        module[18] = machine;
+        module[40..48].copy_from_slice(&section_table.to_le_bytes());
+        let mut announced = false;
+        let result = read_module(&mut &module[..], &Default::default(), &mut || announced = true);
+        (result.err(), announced)
+    };
+    assert_eq!(read(62, MAX_MODULE_SIZE), (None, true));
+    assert_eq!(read(62, MAX_MODULE_SIZE + 1), (Some(Error::TooLarge), false));
+    assert_eq!(read(183, 0), (Some(Error::ForeignArchitecture), false));
+}
+
+#[test]
 fn the_number_of_modules_is_limited() {
-    let count = |modules| walk(&mut cpio(&vec![("a.ko", MODULE); modules]).as_slice(), &mut |_| ());
+    let count =
+        |modules| walk(&mut cpio(&vec![("a.ko", MODULE); modules]).as_slice(), None, &mut |_| ());
     assert_eq!(count(MAX_MODULES), Ok(()));
     assert_eq!(count(MAX_MODULES + 1), Err(Error::TooManyModules));
 }

@@ -8,7 +8,7 @@ use super::lift_rare::lift_rare;
 use super::op::{Effect, Flow, OUTSIDE, Op, OpId, mark};
 use super::operands::Operands;
 use super::{Program, Span};
-use crate::elf::{ABSOLUTE, Address, Label, Meaning, Place, Relocation};
+use crate::elf::{ABSOLUTE, Address, Image, Label, Meaning, Place, Relocation};
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule};
 
@@ -53,6 +53,19 @@ pub fn decode(program: &mut Program, faults: &mut Faults) -> Result<References, 
         sweep.section(span, &relocations)?;
     }
     Ok(sweep.references)
+}
+
+/// A bare count, which is quick and takes no memory.
+pub fn has_too_many_instructions(image: &Image) -> bool {
+    let (mut count, mut instruction) = (0, Instruction::default());
+    for section in image.sections.iter().filter(|section| section.is_code()) {
+        let mut decoder = Decoder::new(64, section.bytes, DecoderOptions::NONE);
+        while decoder.can_decode() && count <= MAX_INSTRUCTIONS {
+            decoder.decode_out(&mut instruction);
+            count += 1;
+        }
+    }
+    count > MAX_INSTRUCTIONS
 }
 
 impl Sweep<'_, '_> {

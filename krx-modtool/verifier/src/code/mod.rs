@@ -109,8 +109,7 @@ impl<'a> Program<'a> {
         let mut spans_by_address: Vec<_> =
             spans.iter().map(|&span| (image.sections[span.section].address, span)).collect();
         spans_by_address.sort_unstable_by_key(|entry| (entry.0, entry.1.size));
-        const LONGEST_INSTRUCTION: usize = 15;
-        if code_bytes > MAX_INSTRUCTIONS * LONGEST_INSTRUCTION {
+        if code_bytes > MAX_INSTRUCTIONS && decode::has_too_many_instructions(image) {
             return Err(Error::TooLarge { what: "instructions", limit: MAX_INSTRUCTIONS });
         }
         Ok(Self {

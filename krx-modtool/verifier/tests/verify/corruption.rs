@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Damaged and foreign files get an error or a verdict, never a panic.
 
-use krx_verifier::{Error, MAX_FUNCTION_BLOCKS, disassemble, verify};
+use krx_verifier::{Error, MAX_FUNCTION_BLOCKS, MAX_INSTRUCTIONS, disassemble, verify};
 
 use crate::support::{binutils, function};
 
@@ -42,6 +42,12 @@ fn every_cut_is_an_error() {
 fn an_oversized_function_is_an_error() {
     let file = function(&format!(".fill {MAX_FUNCTION_BLOCKS}, 2, 0x74"));
     assert!(matches!(verify(&file), Err(Error::TooLarge { limit: MAX_FUNCTION_BLOCKS, .. })));
+}
+
+#[test]
+fn too_many_instructions_are_an_error() {
+    let file = function(&format!(".fill {MAX_INSTRUCTIONS}, 1, 0x90; nop"));
+    assert!(matches!(verify(&file), Err(Error::TooLarge { limit: MAX_INSTRUCTIONS, .. })));
 }
 
 #[test]

@@ -13,13 +13,17 @@ use object::{LittleEndian, Object, ObjectSymbol};
 pub fn binutils(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let name = format!("{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-    let from = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let from = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(&name);
     let to = from.with_extension("out");
     std::fs::write(&from, input).unwrap();
     let run = Command::new(tool).args(arguments).arg("-o").arg(&to).arg(&from).output();
     let run = run.unwrap_or_else(|error| panic!("cannot run {tool}; install binutils: {error}"));
     assert!(run.status.success(), "{tool}: {}", String::from_utf8_lossy(&run.stderr));
     let output = std::fs::read(&to).unwrap();
+    // The fuzzer starts from what the tests build.
+    if let Some(directory) = std::env::var_os("KRX_KEEP_OBJECTS") {
+        std::fs::write(PathBuf::from(directory).join(name), &output).unwrap();
+    }
     std::fs::remove_file(from).and(std::fs::remove_file(to)).unwrap();
     output
 }
