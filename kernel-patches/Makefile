@@ -34,7 +34,9 @@ endif
 include ccache.mk
 export KBUILD_BUILD_USER := krx
 export KBUILD_BUILD_HOST := krx
-KBUILD_ARGUMENTS := CC=$(KERNEL_CC) $(if $(PACKAGED),KCPPFLAGS=-fdebug-prefix-map=$(BUILD)/=)
+# Kconfig records the version of any Rust compiler, which would change every object's hash.
+KBUILD_ARGUMENTS := CC=$(KERNEL_CC) RUSTC=false BINDGEN=false \
+	$(if $(PACKAGED),KCPPFLAGS=-fdebug-prefix-map=$(BUILD)/=)
 
 # kbuild gives its own meaning to variables such as BUILD, O and SOURCE, and its
 # tools would take a package build's flags for user space.

@@ -19,7 +19,7 @@ cat "$@" | awk '
 	name { if (!(name in line)) order[n++] = name; line[name] = $0; name = "" }
 	END { for (i = 0; i < n; i++) print line[order[i]] }' >"$wanted"
 
-"${MAKE:-make}" -s -C "$source" O="$output" CC="${KERNEL_CC:-gcc}" \
+"${MAKE:-make}" -s -C "$source" O="$output" CC="${KERNEL_CC:-gcc}" RUSTC=false BINDGEN=false \
 	KCONFIG_ALLCONFIG="$wanted" allnoconfig
 
 if grep '^CONFIG_' "$wanted" | grep -vxFf "$output/.config" >&2 ||
