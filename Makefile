@@ -72,7 +72,8 @@ test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the
 	@ln -sfn ../debs/next/apt $(BUILD)/dist/apt-next
 	$(PYTEST) -m long tests/packages tests/debian
 
-test-rpm: deps-guest+test+packages rpms ## as root: install the RPMs into a root with dnf, and boot it
+test-rpm: deps-plugin+guest+test+packages ## as root: install the RPMs into a root with dnf, and boot it
+	@$(MAKE) rpms PROFILE=drivers KERNEL_CC=gcc-$$(gcc -dumpversion)
 	$(PYTEST) -m long tests/rpm
 
 test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
@@ -88,7 +89,7 @@ bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
 		$(RUN) bench.$$(basename $$script .py); done
 
 bench-modtool: deps-guest+test modtool ## measure the verifier's speed, on good input and bad
-	@$(MAKE) -C krx-modtool O=$(BUILD) bench
+	@$(MAKE) -C krx-modtool O=$(BUILD) PYTHON=$(PYTHON) bench
 	@PYTHONPATH=tests $(PYTHON) tests/modtool/bench_limits.py
 
 lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker

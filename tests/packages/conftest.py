@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The apt repositories that `make test-packages` builds."""
+"""The apt repositories that `make test-debian` builds."""
 
 import pytest
 

@@ -74,7 +74,8 @@ def test_piuparts_passes(suite, debs, test_root, tmp_path):
     wanted = [deb for name, deb in debs.items() if not name.endswith("-dbg")]
     options = [f"--existing-chroot={test_root}", f"--distribution={suite}", "--keep-sources-list"]
     options += [f"--tmpdir={tmp_path}", f"--mirror={mirror()}", "--no-adequate"]
-    assert "PASS: All tests." in run("unshare", "--mount", tool("piuparts", "piuparts"), *options, *wanted)
+    output = run("unshare", "--mount", tool("piuparts", "piuparts"), *options, *wanted)
+    assert "PASS: All tests." in output
 
 
 def test_autopkgtests_pass(changes, test_root, tmp_path):
