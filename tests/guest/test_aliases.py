@@ -27,13 +27,9 @@ WORKLOAD = """
 """
 
 
-def physical(guest, address):
-    return int(guest.ask_qemu(f"gva2gpa {address:#x}").split()[-1], 16)
-
-
 def direct_map_address(guest, address):
     base = guest.peek(guest.symbols("page_offset_base")["page_offset_base"], 8)
-    return int.from_bytes(base, "little") + physical(guest, address)
+    return int.from_bytes(base, "little") + guest.physical(address)
 
 
 def second_mappings(guest):
@@ -84,7 +80,7 @@ def pages_that_outlive_a_module(guest):
     """How many of ext4's code pages still hold the same bytes after it is unloaded."""
     guest.run("modprobe ext4")
     start = int(guest.output("cat /sys/module/ext4/sections/.text"), 16)
-    frames = [physical(guest, start + page * PAGE) for page in range(64)]
+    frames = [guest.physical(start + page * PAGE) for page in range(64)]
 
     def contents():
         return [guest.ask_qemu(f"xp /8xg {frame + PAGE // 2:#x}") for frame in frames]

@@ -6,6 +6,7 @@ import pytest
 from harness import memory
 from outcomes import eventually
 
+HARDEN = "/proc/sys/net/core/bpf_jit_harden"
 PROGRAM = "grep bpf_prog_.*krx_test /proc/kallsyms"
 
 
@@ -19,9 +20,12 @@ def test_program_runs(guest, kind, outcome):
 
 
 def test_program_lies_in_the_code_region_until_it_is_freed(guest):
+    # A hardened JIT lists no symbols.
+    guest.run(f"echo 0 > {HARDEN}")
     listing = guest.output(f"bpf ebpf '{PROGRAM}'").splitlines()[-1]
     assert int(listing.split()[0], 16) >= memory.limit(guest) + memory.GUARD
     assert eventually(lambda: guest.attempt(PROGRAM).output == "")
+    guest.run(f"echo 1 > {HARDEN}")
 
 
 def test_xdp_program_drops_packets_while_it_is_attached(guest):

@@ -17,6 +17,7 @@ GENERATE_CODE = """
     cd /sys/kernel/tracing
     echo do_sys_openat2 > set_ftrace_filter; echo function > current_tracer
     echo p:hit version_proc_show+9 > kprobe_events; echo 1 > events/kprobes/hit/enable
+    echo 0 > /proc/sys/net/core/bpf_jit_harden
     bpf ebpf 'touch /tmp/loaded; sleep 3600' > /dev/null 2>&1 &
     while [ ! -e /tmp/loaded ]; do usleep 10000; done
 """

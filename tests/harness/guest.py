@@ -97,6 +97,9 @@ class Guest:
         """Run a command of QEMU's monitor."""
         return self._monitor.execute(line)
 
+    def physical(self, address: int) -> int:
+        return int(self.ask_qemu(f"gva2gpa {address:#x}").split()[-1], 16)
+
     def peek(self, address: int, size: int) -> bytes:
         """Read virtual memory through QEMU, which no check in the guest can stop."""
         dump = self._monitor.execute(f"x /{size}xb {address:#x}")

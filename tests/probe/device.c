@@ -15,7 +15,8 @@
 
 #include "ways.h"
 
-u8 probe_data[PROBE_MAX_BYTES] __aligned(256);
+/* Alone in its page, whose protection some ways change. */
+u8 probe_data[PAGE_SIZE] __aligned(PAGE_SIZE);
 
 static u8 probe_out[PROBE_MAX_BYTES] __aligned(256);
 static void *probe_sink;
@@ -32,10 +33,8 @@ void *probe_get_sink(void)
 static const struct probe_way *find_way(const char *name)
 {
 	static const struct probe_way *const tables[] = {
-		probe_library_ways,
-		probe_load_ways,
-		probe_string_ways,
-		probe_special_ways,
+		probe_bpf_ways,	    probe_library_ways, probe_load_ways,
+		probe_mapping_ways, probe_string_ways,	probe_special_ways,
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(tables); i++) {

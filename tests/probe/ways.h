@@ -4,6 +4,7 @@
 
 #include <linux/compiler.h>
 #include <linux/types.h>
+#include <asm/page.h>
 
 #include "request.h"
 
@@ -33,13 +34,15 @@ struct probe_way {
 	}
 
 /* Each ends with an empty entry. */
+extern const struct probe_way probe_bpf_ways[];
 extern const struct probe_way probe_library_ways[];
 extern const struct probe_way probe_load_ways[];
+extern const struct probe_way probe_mapping_ways[];
 extern const struct probe_way probe_string_ways[];
 extern const struct probe_way probe_special_ways[];
 
 /* Data with known contents, and a base for reads with an index. */
-extern u8 probe_data[PROBE_MAX_BYTES];
+extern u8 probe_data[PAGE_SIZE];
 
 /* Room for a copy that spans the guard. */
 #define PROBE_SINK_BYTES (8 << 20)

@@ -20,6 +20,9 @@ int krx_hide_code(void *addr);
 /* Clear executable memory that is about to be freed. */
 void krx_wipe_code(void *addr);
 
+/* False, with a message, if one of @count frames from @pfn on holds code. */
+bool krx_may_map(unsigned long pfn, unsigned long count);
+
 /* The accessor. Returns how many bytes a fault left uncopied. */
 size_t __krx_read_code(void *dst, const void *src, size_t len);
 
@@ -48,6 +51,7 @@ static __always_inline void krx_copy_code(void *dst, const void *src, size_t len
 
 static inline int krx_hide_code(void *addr) { return 0; }
 static inline void krx_wipe_code(void *addr) { }
+static inline bool krx_may_map(unsigned long pfn, unsigned long count) { return true; }
 
 #define krx_read_code			copy_from_kernel_nofault
 #define krx_compare_code		memcmp

@@ -3,4 +3,4 @@
 # The accessor's callers patch ftrace's own call sites.
 CFLAGS_REMOVE_code.o = $(CC_FLAGS_FTRACE)
 
-obj-y += accessor.o alias.o code.o layout.o limit.o sysfs.o violation.o
+obj-y += accessor.o alias.o code.o layout.o limit.o mmu.o sysfs.o violation.o wx.o

@@ -13,6 +13,8 @@
 #include <asm/krx_arch.h>
 #include <asm/tlbflush.h>
 
+#include "mmu.h"
+
 void krx_hide_kernel_text(void)
 {
 	if (set_memory_np_noalias((unsigned long)lm_alias(_stext), PFN_UP(_etext - _stext)))
@@ -35,6 +37,12 @@ static bool is_code(const void *addr)
 	return addr >= (void *)_krx_edata;
 }
 
+static void unmark_code(struct vm_struct *area)
+{
+	for (unsigned int i = 0; i < area->nr_pages; i++)
+		krx_unmark_code_frame(page_to_pfn(area->pages[i]));
+}
+
 /* vfree() puts the pages back into the direct map: see VM_FLUSH_RESET_PERMS. */
 int krx_hide_code(void *addr)
 {
@@ -46,22 +54,27 @@ int krx_hide_code(void *addr)
 
 	area = find_vm_area(addr);
 	for (unsigned int i = 0; !err && i < area->nr_pages; i++)
-		err = set_direct_map_invalid_noflush(area->pages[i]) ?:
+		err = krx_mark_code_frame(page_to_pfn(area->pages[i])) ?:
+		      set_direct_map_invalid_noflush(area->pages[i]) ?:
 		      unmap_from_image(area->pages[i]);
 
 	flush_tlb_all();
+	if (err)
+		unmark_code(area);
 	return err;
 }
 
 void krx_wipe_code(void *addr)
 {
 	struct vm_struct *area = is_code(addr) ? find_vm_area(addr) : NULL;
+	int err;
 
 	if (!area)
 		return;
 
 	/* Both only edit entries that exist, so neither can run out of memory. */
-	if (!WARN_ON_ONCE(set_memory_nx((unsigned long)addr, area->nr_pages) ||
-			  set_memory_rw((unsigned long)addr, area->nr_pages)))
+	err = set_memory_nx((unsigned long)addr, area->nr_pages);
+	unmark_code(area);
+	if (!WARN_ON_ONCE(err || set_memory_rw((unsigned long)addr, area->nr_pages)))
 		memzero_explicit(addr, (size_t)area->nr_pages * PAGE_SIZE);
 }

@@ -5,6 +5,7 @@
 
 #include <linux/atomic.h>
 #include <linux/init.h>
+#include <linux/kallsyms.h>
 #include <linux/kdebug.h>
 #include <linux/kprobes.h>
 #include <linux/panic.h>
@@ -39,8 +40,14 @@ long krx_violation_count(void)
 
 static void report_violation(struct pt_regs *regs)
 {
+	unsigned long size, offset;
+
 	atomic_long_inc(&violations);
-	pr_emerg("violation: read of the code region in %pS\n", (void *)regs->ip);
+	/* Syslog shows an emergency to every user, so it must not fall back to an address. */
+	if (kallsyms_lookup_size_offset(regs->ip, &size, &offset))
+		pr_emerg("violation: read of the code region in %pS\n", (void *)regs->ip);
+	else
+		pr_emerg("violation: read of the code region in unnamed code\n");
 
 	if (panic_on_violation) {
 		show_regs(regs);

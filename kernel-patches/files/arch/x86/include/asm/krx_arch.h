@@ -16,6 +16,11 @@ struct pt_regs;
 extern char _krx_edata[];
 extern unsigned long _krx_percpu_limit;
 
+static inline unsigned long krx_limit(void)
+{
+	return (unsigned long)_krx_edata;
+}
+
 /* Whether @addr lies in the unmapped guard between the data and the text. */
 static inline bool krx_in_guard(unsigned long addr)
 {
@@ -30,6 +35,11 @@ void krx_protect_image(void);
 void krx_hide_kernel_text(void);
 void krx_free_init_text(void);
 
+/* Whether @count pages from @address on, which @entry maps at @level, may change their flags. */
+bool krx_may_protect(unsigned long address, unsigned long count, pte_t entry,
+		     int level, pgprot_t set, pgprot_t clear);
+void krx_check_wx_soon(void);
+
 bool krx_handle_trap(struct pt_regs *regs);
 void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
 			 unsigned long address);
@@ -39,6 +49,10 @@ void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
 #define krx_decode_insn(insn, addr, max_len) \
 	insn_decode(insn, addr, max_len, INSN_MODE_KERN)
 
+static inline unsigned long krx_limit(void) { return ULONG_MAX; }
+static inline bool krx_may_protect(unsigned long address, unsigned long count, pte_t entry,
+				   int level, pgprot_t set, pgprot_t clear) { return true; }
+static inline void krx_check_wx_soon(void) { }
 static inline void krx_reserve_text(void) { }
 static inline void krx_set_percpu_limit(void) { }
 static inline void krx_free_init_text(void) { }
