@@ -29,6 +29,7 @@ def through_kcore(guest, address):
 def through_kprobe_argument(guest, address):
     trace = guest.output(f"""
         cd /sys/kernel/tracing
+        echo 1 > tracing_on  # an earlier oops turns it off
         echo 'p:fetch version_proc_show word=@{address:#x}:x64' > kprobe_events
         echo 1 > events/kprobes/fetch/enable; cat /proc/version > /dev/null
         sed -n 's/.*word=//p' trace

@@ -52,7 +52,7 @@ def test_module_that_the_gate_would_refuse_is_not_signed(protected_kernel, name,
 @pytest.mark.parametrize(
     ("argument", "advice"),
     [
-        ("KCFLAGS=-fplugin-arg-krx-checks=off", "from the driver's own flags"),
+        ("KCFLAGS=-fplugin-arg-krx-checks=off", "remove .-fplugin-arg-krx-checks. from the driver"),
         ("CC=gcc -fplugin=/absent.so", "build with the kernel's own compiler"),
     ],
 )
