@@ -80,8 +80,8 @@ want() {
 		wanted+=(cpio createrepo-c git rpm)
 		;;
 	packages)
-		wanted+=(autopkgtest debian-archive-keyring fdisk gpg gpg-agent lintian mmdebstrap mtools
-			piuparts rpmlint)
+		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent lintian
+			mmdebstrap mtools piuparts rpmlint)
 		;;
 	lint)
 		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
