@@ -12,8 +12,8 @@ from overlay import Overlay
 from rpm_files import KERNEL, NAMES, REPOSITORY, kernel_release, make_package, package, query
 
 SUITE, SUITE_GCC = "trixie", "14"
-DEBIAN_PACKAGES = """dkms dnf dracut-core e2fsprogs grub-common libelf1 libmpc-dev openssl
-    policycoreutils sbsigntool selinux-policy-default setools systemd-sysv udev xz-utils"""
+DEBIAN_PACKAGES = """cpio dkms dnf dracut-core e2fsprogs grub-common libelf1 libmpc-dev openssl
+    policycoreutils rpm sbsigntool selinux-policy-default setools systemd-sysv udev xz-utils"""
 FEDORA_PACKAGES = """binutils diffutils dkms dracut elfutils-libelf-devel findutils gawk gcc
     gcc-c++ gcc-plugin-devel grep kmod make openssl-libs perl-interpreter policycoreutils sed
     util-linux"""
@@ -28,6 +28,9 @@ ln -s grub-editenv /usr/bin/grub2-editenv
 grub2-editenv /boot/grub2/grubenv create
 echo layout=other >/etc/kernel/install.conf
 printf 'hostonly=no\\ncompress=cat\\n' >/etc/dracut.conf.d/test.conf
+# This plugin of rpm needs / to be a mount point.
+mkdir -p /etc/rpm
+echo '%__transaction_unshare %{{nil}}' >/etc/rpm/macros.test
 # Debian's way to make an initramfs, and its default of enabling every unit.
 rm -f /usr/lib/kernel/install.d/*-initrd.install /usr/lib/kernel/install.d/*dracut*
 echo 'disable *' >/usr/lib/systemd/system-preset/99-default-disable.preset

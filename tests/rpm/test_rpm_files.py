@@ -15,8 +15,10 @@ LINT_SETTINGS = ROOT / "rpm/rpmlint.toml"
 PRIVATE_KEY = "^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----"
 
 
-def test_rpmlint_reports_no_error():
-    files = [*map(package, NAMES), *(package(name, "source") for name in SOURCE_NAMES)]
+@pytest.mark.parametrize("source", [None, *SOURCE_NAMES])
+def test_rpmlint_reports_no_error(source):
+    # In one run, rpmlint takes each source package to hold the specs of the earlier ones too.
+    files = [package(source, "source")] if source else [*map(package, NAMES)]
     output = run(tool("rpmlint", "rpmlint"), "--config", LINT_SETTINGS, *files)
     print(output)
     assert re.search(rf"{len(files)} packages and 0 specfiles checked; 0 errors", output)
