@@ -117,7 +117,7 @@ def test_driver_that_fails_to_build_does_not_cost_the_initramfs(new_host, releas
 def test_first_install_with_a_refused_driver_audits(new_host, release):
     add_dkms_driver(new_host, "unchecked", "ccflags-remove-y := $(GCC_PLUGINS_CFLAGS)")
     log = dnf(new_host, f"install {KERNEL}")
-    assert "unchecked: refused" in log
+    assert "unchecked.ko.xz: refused" in log
     assert "starts in audit mode" in log
     assert mode(new_host) == "audit"
     assert 'mode = "audit"' in initramfs_policy(new_host, release)
@@ -134,7 +134,7 @@ def test_first_install_waits_for_akmods(new_host, release, modules):
 @pytest.mark.parametrize("kind", ["broken", "sound"])
 def test_later_kmod_is_reported_and_changes_no_mode(root, release, modules, kind):
     log = install_kmod(root, release, modules[kind])
-    assert ("krx_sample_00: refused" in log) == (kind == "broken")
+    assert ("krx_sample_00.ko: refused" in log) == (kind == "broken")
     assert mode(root) == "enforce"
 
 
@@ -145,7 +145,7 @@ def test_later_dkms_package_is_reported(root, release, tmp_path):
     settings.write_text(root.run(f"cat {path}"))
     build = f"%post\ndkms install -k {release} unchecked/1"
     log = install(root, "unchecked-dkms", files={path: settings}, scripts=build)
-    assert "unchecked: refused" in log
+    assert "unchecked.ko.xz: refused" in log
 
 
 def test_site_key_signs_the_copy_in_boot(new_host, release):
