@@ -28,5 +28,6 @@ install:
 
 install-debian:
 	install -D initramfs-tools/hook $(DESTDIR)/usr/share/initramfs-tools/hooks/krx
-	install -D initramfs-tools/init-top $(DESTDIR)/usr/share/krx/init-top
+	install -D initramfs-tools/init-top \
+		$(DESTDIR)/usr/share/initramfs-tools/scripts/init-top/00_krx
 	install -D -t $(DESTDIR)/etc/grub.d grub/11_krx

@@ -25,7 +25,8 @@ def traces(shell, stock_files):
     """What is named after kR^X, what speaks of it, and what is new and in no package."""
     present = files(shell)
     named = {path for path in present if "krx" in path.lower() and not HISTORY.match(path)}
-    speaking = shell.run("grep -rlis krx /etc /boot/grub/grub.cfg /var/lib/systemd || :").split()
+    places = "/etc /boot/grub/grub.cfg /var/lib/systemd"
+    speaking = shell.run(f"grep -rlsF -e krx -e KRX -e 'kR^X' {places} || :").split()
     packaged = shell.run("cat /var/lib/dpkg/info/*.list").splitlines()
     new = {path for path in present - stock_files - set(packaged) if not OTHERS.match(path)}
     return named | set(speaking) | new

@@ -64,6 +64,16 @@ def test_refused_driver_is_reported_when_it_is_installed(with_samples):
     assert "audit mode" not in with_samples.output
 
 
+def test_only_our_initramfs_holds_anything_of_ours(suite, installed, first):
+    def listing(release):
+        shell.run(f"update-initramfs -u -k {release}")
+        return shell.run(f"lsinitramfs /boot/initrd.img-{release}")
+
+    with installed.scratch("stock-initramfs") as disk, disk.shell() as shell:
+        assert "scripts/init-top/00_krx" in listing(first.release)
+        assert "krx" not in listing(suite.stock_release)
+
+
 def test_control_initramfs_without_the_hook_loads_no_driver(with_samples, first):
     with with_samples.scratch("no-hook") as disk:
         with disk.shell() as shell:
