@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from debian_disk import ROOT_UUID, Disk
+from harness.agent import INIT, agent_script
 from harness.chroot import bootstrap
-from harness.host import BUILD, ROOT, cached, run, tool
+from harness.host import BUILD, cached, run, tool
 from harness.qemu import KERNEL_PARAMETERS, host_tsc_khz
 
 HERE = Path(__file__).parent
@@ -21,9 +22,6 @@ EXERCISES = "dmsetup iproute2 iptables iputils-ping"
 
 # Without norandmaps, QEMU translates the C library anew for every process.
 FOR_SPEED = "norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0"
-
-# The harness's loop asks for raw output as well, which only busybox's dmesg can combine with this.
-DMESG = "dmesg() { command dmesg --read-clear; }\n"
 
 MIB = 1 << 20
 ESP_START, ROOT_START, ROOT_SIZE = 2, 34, 4000
@@ -75,20 +73,19 @@ def download_hook(packages: str) -> str:
 def stock_disk(suite: Suite) -> Disk:
     root = suite.root
     disk = Disk(suite.directory / "stock/disk.img")
-    setup, init = HERE / "set-up-stock.sh", ROOT / "tests/harness/init.sh"
+    setup = HERE / "set-up-stock.sh"
 
     def build() -> None:
         format_disk(disk.path, root)
         with disk.shell() as shell:
-            _, start, loop = init.read_text().partition("exec <>")
-            (shell.root / "usr/local/bin/test-agent").write_text(DMESG + start + loop)
+            (shell.root / "usr/local/bin/test-agent").write_text(agent_script())
             shutil.copy(setup, shell.root / "tmp")
             parameters = f"{KERNEL_PARAMETERS} {FOR_SPEED} tsc_early_khz={host_tsc_khz()}"
             shell.run(f"sh /tmp/{setup.name} {ROOT_UUID} '{parameters}'")
             fill_esp(disk.path, shell.root / "tmp/esp/EFI")
             shell.run("rm -r /tmp/*")
 
-    cached(disk.path.parent, [root / ".bootstrapped", setup, init], build)
+    cached(disk.path.parent, [root / ".bootstrapped", setup, INIT], build)
     return disk
 
 

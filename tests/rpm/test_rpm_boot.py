@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from harness.agent import agent_script
 from harness.guest import launch
-from harness.host import ROOT
 from harness.qemu import Machine
 from rpm_root import STOCK
 
@@ -39,8 +39,7 @@ def add_modules(root, release, modules, names):
 def disk(installed, release, modules, tmp_path_factory):
     root = installed.branch(tmp_path_factory.mktemp("disk"))
     add_modules(root, release, modules, LATE)
-    _, start, loop = (ROOT / "tests/harness/init.sh").read_text().partition("exec <>")
-    root.write("/commands.sh", start + loop)
+    root.write("/commands.sh", agent_script())
     root.write("/etc/systemd/system/commands.service", COMMANDS_UNIT)
     root.run(f"""
         systemctl enable commands.service
@@ -70,6 +69,7 @@ def start(installed, release, modules, disk, tmp_path_factory):
         early = ",".join(EARLY)
         parameters = f"root=/dev/vda rw rd.driver.pre={early} rd.modules_load={early}"
         parameters += " rd.shell=0 rd.emergency=poweroff systemd.default_timeout_start_sec=3600"
+        parameters += " quiet norandmaps mitigations=off"
         machine = Machine(cpus=1, parameters=parameters, disk=disk, memory_mib=1024)
         command = machine.command(disk.with_name("vmlinuz"), disk.with_name("initramfs"))
         with launch([*command, "-snapshot"], directory, TIMEOUT) as guest:
