@@ -7,7 +7,7 @@ import pytest
 
 from fake_host import KRX, STOCK, exception
 from rollout_host import SECURE_BOOT, RolloutHost
-from shipping import broken, sound
+from shipping import broken, cpio, sound
 
 
 @pytest.fixture
@@ -40,6 +40,16 @@ def test_later_refusal_is_reported_and_weakens_nothing(host, mode):
     later = host.call("check-drivers")
     assert (later.returncode, mode()) == (0, "enforce")
     assert "vendor.ko.xz: refused" in later.stderr
+
+
+def test_replaced_build_in_the_initramfs_is_not_reported(host, modtool):
+    host.install_dkms("vendor/2", "vendor", sound("vendor"))
+    old = {f"usr/lib/modules/{KRX}/updates/dkms/vendor.ko": broken("vendor")}
+    host.write({f"/boot/initrd.img-{KRX}": cpio(old)})
+    audit = modtool("audit", "--root", host.root, "--kernel", KRX, status=1)
+    assert "vendor.ko): refused" in audit.stdout
+    done = host.call("check-drivers")
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(
