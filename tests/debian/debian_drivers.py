@@ -131,10 +131,10 @@ def install_drivers(suite: Suite, shell: Chroot) -> str:
 def rebuild(shell: Chroot, release: str, names: Iterable[str]) -> None:
     """Throw away what DKMS has built for a kernel, and build it again."""
     for name in names:
-        (source,) = (shell.root / "var/lib/dkms" / name).glob("*/source")
-        driver = f"-m {name} -v {source.parent.name} -k {release}"
+        (built,) = (shell.root / "var/lib/dkms" / name).glob(f"*/{release}")
+        driver = f"-m {name} -v {built.parent.name} -k {release}"
         shell.run(f"""
             dkms unbuild {driver}
-            test ! -e /var/lib/dkms/{name}/{source.parent.name}/{release}/x86_64/module
+            test ! -e /var/lib/dkms/{name}/{built.parent.name}/{release}/x86_64/module
             dkms install {driver}
         """)

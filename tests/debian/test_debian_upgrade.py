@@ -65,10 +65,13 @@ def test_drivers_build_after_the_compiler_changed(suite, upgraded, second):
 def test_autoremove_keeps_the_stock_kernel(suite, upgraded):
     image = f"linux-image-{suite.stock_release}"
     with upgraded.scratch("autoremove") as disk, disk.shell() as shell:
-        # Its metapackage would hold it anyway.
-        shell.run(f"apt-mark auto {image}; {APT} remove linux-image-cloud-amd64; {APT} autoremove")
+        # Its metapackage would hold it anyway, and so would apt's own rule.
+        autoremove = f"{APT} -o APT::Protect-Kernels=false autoremove"
+        shell.run(f"apt-mark auto {image}; {APT} remove linux-image-cloud-amd64")
+        assert f"Remv {image} " not in shell.run(f"{autoremove} --simulate")
+        shell.run(f"{APT} autoremove")
         shell.run(f"test -s /boot/vmlinuz-{suite.stock_release}")
         assert f"initrd.img-{suite.stock_release}" in shell.run("cat /boot/grub/grub.cfg")
 
         shell.run("rm /etc/apt/apt.conf.d/01krx-fallback")
-        assert f"Remv {image} " in shell.run(f"{APT} --simulate autoremove")
+        assert f"Remv {image} " in shell.run(f"{autoremove} --simulate")
