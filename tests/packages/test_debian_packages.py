@@ -83,6 +83,7 @@ def test_autopkgtests_pass(changes, test_root, tmp_path):
     run("cp", "--archive", test_root, root)
     summary = tmp_path / "summary"
     command = [tool("autopkgtest", "autopkgtest"), f"--summary={summary}", changes]
+    command += ["--setup-commands=apt-get update"]
     run("unshare", "--mount", *command, "--", "chroot", root)
     assert summary.read_text().split() == ["tools", "PASS", "module", "PASS"]
 
