@@ -29,6 +29,9 @@ def test_plugin_passes_its_tests(root, version):
         " CXXFLAGS='-O2 -Werror'"
     )
     assert chroot.run(f"gcc-{version} -dumpversion").strip() == str(version)
+    # The cases of update-krx-plugin take the default compiler.
+    for name in ["gcc", "g++"]:
+        chroot.run(f"ln -sf /usr/bin/{name}-{version} /usr/bin/{name}")
     output = chroot.run(
         f"cd /krx; CC=gcc-{version} KRX_BUILD={build}"
         " python3 -B -m pytest -q -p no:cacheprovider tests/plugin"
