@@ -15,6 +15,8 @@ pub enum Error {
     UnsupportedType,
     /// A linked image does not define `_krx_edata`.
     NoLimit,
+    /// The reviewed list of a linked image is in a format that this release does not know.
+    UnknownReviewFormat,
     /// The ELF structure is damaged in the way described.
     Malformed(&'static str),
     /// The file has more of `what` than `limit`.
@@ -40,6 +42,9 @@ impl fmt::Display for Error {
                 "a linked image that does not define _krx_edata; give the unstripped vmlinux of a \
                  kR^X kernel"
             ),
+            Self::UnknownReviewFormat => {
+                write!(f, "the reviewed list is in an unknown format; upgrade krx-modtool")
+            }
             Self::Malformed(how) => write!(f, "damaged ELF file: {how}; rebuild or reinstall it"),
             Self::TooLarge { what, limit } => {
                 write!(f, "more than {limit} {what}; strip or split the module")

@@ -12,11 +12,13 @@ mod elf;
 mod error;
 mod proof;
 mod report;
+mod reviewed;
 mod rule;
 
 pub use disassemble::{Line, disassemble};
 pub use error::Error;
 pub use report::{Finding, Report, Statistics};
+pub use reviewed::Reviewed;
 pub use rule::Rule;
 
 /// The version of `docs/contract.md` that this library checks.
@@ -29,6 +31,8 @@ pub const MAX_INSTRUCTIONS: usize = 1 << 24;
 pub const MAX_FUNCTION_BLOCKS: usize = 1 << 18;
 /// The most findings that a report lists. It counts the rest.
 pub const MAX_FINDINGS: usize = 100_000;
+/// The most functions that the reviewed list of a `vmlinux` may name.
+pub const MAX_REVIEWED: usize = 100;
 
 /// Verifies a module, a relocatable object or a `vmlinux`.
 ///
@@ -42,7 +46,9 @@ pub fn verify(file: &[u8]) -> Result<Report, Error> {
     elf::check_layout(&image, &mut faults);
     let program = code::Program::build(&image, &mut faults)?;
     let data_imports = proof::prove(&program, &mut faults)?;
-    Ok(Report::new(&image, faults, program.statistics, &data_imports))
+    let mut report = Report::new(&image, faults, program.statistics, &data_imports);
+    reviewed::apply(&image, &mut report)?;
+    Ok(report)
 }
 
 /// Reads the `key=value` fields of `.modinfo` without verifying anything.

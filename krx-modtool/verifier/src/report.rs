@@ -2,7 +2,7 @@
 //! The verdict, and how places in the file get their names.
 
 use crate::elf::{Anchor, Image, Place, text};
-use crate::{MAX_FINDINGS, Rule};
+use crate::{MAX_FINDINGS, Reviewed, Rule};
 
 /// What [`crate::verify`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// How many findings beyond [`MAX_FINDINGS`] are not listed.
     pub findings_omitted: usize,
+    /// The functions of a `vmlinux` whose findings its reviewed list accounts for.
+    pub reviewed: Vec<Reviewed>,
     pub statistics: Statistics,
     /// The fields of `.modinfo`, in file order. A key may repeat.
     pub modinfo: Vec<(String, String)>,
@@ -78,6 +80,7 @@ impl Report {
         Self {
             findings: listed.iter().map(|fault| fault.named(image)).collect(),
             findings_omitted: faults.omitted,
+            reviewed: Vec::new(),
             statistics,
             modinfo: image.modinfo(),
             data_imports,

@@ -15,6 +15,7 @@ pub enum Rule {
     ForeignLimit,
     WritableCode,
     DataInCode,
+    StaleReview,
 }
 
 struct Entry {
@@ -25,7 +26,7 @@ struct Entry {
 
 impl Rule {
     /// Every rule, in the contract's order.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::UncheckedRead,
         Self::FixedReadOfCode,
         Self::UnprovenStackPointer,
@@ -35,6 +36,7 @@ impl Rule {
         Self::ForeignLimit,
         Self::WritableCode,
         Self::DataInCode,
+        Self::StaleReview,
     ];
 
     /// The stable name, such as `unchecked-read`.
@@ -115,6 +117,13 @@ impl Rule {
                 name: "data-in-code",
                 meaning: "An executable section holds data, which cannot be read there.",
                 fix: "Move the data to .rodata or .data.",
+            },
+            Self::StaleReview => Entry {
+                name: "stale-review",
+                meaning: "An entry in the reviewed list of a vmlinux does not name exactly one \
+                          function, or that function has another number of findings.",
+                fix: "Check the new reads, or review the function again and correct its entry in \
+                      arch/x86/krx/reviewed.S.",
             },
         }
     }

@@ -42,6 +42,7 @@ struct Checked {
     module: Option<String>,
     findings: Vec<Finding>,
     findings_omitted: usize,
+    reviewed: Vec<Reviewed>,
     data_imports: Vec<String>,
     statistics: Option<Statistics>,
 }
@@ -55,6 +56,13 @@ struct Finding {
     section: String,
     offset: u64,
     detail: String,
+}
+
+#[derive(Serialize)]
+struct Reviewed {
+    function: String,
+    findings: usize,
+    reason: String,
 }
 
 #[derive(Serialize)]
@@ -114,6 +122,7 @@ impl Checked {
             module: None,
             findings: Vec::new(),
             findings_omitted: 0,
+            reviewed: Vec::new(),
             data_imports: Vec::new(),
             statistics: None,
         }
@@ -134,6 +143,7 @@ impl Checked {
                     report.findings_omitted + report.findings.len().saturating_sub(listed);
                 self.findings =
                     report.findings.into_iter().take(listed).map(Finding::from).collect();
+                self.reviewed = report.reviewed.into_iter().map(Reviewed::from).collect();
                 self.data_imports = report.data_imports;
             }
         }
@@ -145,14 +155,23 @@ impl Checked {
         for Finding { rule, location, detail, .. } in &self.findings {
             text.line(format_args!("{path}: {location}: {rule}: {detail}"));
         }
+        for Reviewed { function, findings, reason } in &self.reviewed {
+            text.line(format_args!(
+                "{path}: {function}: reviewed (findings: {findings}): {reason}"
+            ));
+        }
         match (&self.statistics, self.findings.len() + self.findings_omitted) {
             (None, _) => warn(format_args!(
                 "{path}: not verified: {}",
                 self.error.as_deref().unwrap_or_default()
             )),
             (Some(Statistics { functions, reads, checks, .. }), 0) => {
+                let reviewed = match self.reviewed.len() {
+                    0 => String::new(),
+                    entries => format!(", reviewed functions: {entries}"),
+                };
                 text.line(format_args!(
-                    "{path}: passed (functions: {functions}, reads: {reads}, checks: {checks})"
+                    "{path}: passed (functions: {functions}, reads: {reads}, checks: {checks}{reviewed})"
                 ));
             }
             (Some(_), findings) => text.line(format_args!("{path}: failed (findings: {findings})")),
@@ -171,5 +190,11 @@ impl From<krx_verifier::Finding> for Finding {
             offset: finding.offset,
             detail: finding.detail,
         }
+    }
+}
+
+impl From<krx_verifier::Reviewed> for Reviewed {
+    fn from(krx_verifier::Reviewed { function, findings, reason }: krx_verifier::Reviewed) -> Self {
+        Self { function, findings, reason }
     }
 }

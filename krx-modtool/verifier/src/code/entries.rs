@@ -6,7 +6,7 @@ use super::decode::Taken;
 use super::op::mark;
 use super::tables::{Tables, linked_pointer, lists_runtime_constants, only_describes_code};
 use crate::Rule;
-use crate::elf::{Address, Meaning, Patch, Place};
+use crate::elf::{Address, Meaning, Patch, Place, Role};
 use crate::report::Faults;
 
 pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], faults: &mut Faults) {
@@ -85,7 +85,12 @@ fn from_pointer(program: &mut Program, target: Address, patch: Patch) -> Result<
 /// Data that merely looks like a pointer into an instruction is no finding.
 fn from_linked_data(program: &mut Program, tables: &Tables, section: usize) {
     let image = program.image;
-    if only_describes_code(image.sections[section].name) {
+    // The tables above the limit hold many small numbers, and no pointer that code can load.
+    let start = image.address_of(Place { section, offset: 0 });
+    let is_hidden = image
+        .address_with(Role::Limit)
+        .is_some_and(|limit| start.offset as u64 > limit.offset as u64);
+    if is_hidden || only_describes_code(image.sections[section].name) {
         return;
     }
     for patch in [Patch::Whole, Patch::Relative32] {

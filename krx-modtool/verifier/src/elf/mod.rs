@@ -18,6 +18,19 @@ pub use symbols::{ABSOLUTE, Address, Anchor, Label, Meaning, OPAQUE, Role};
 const MAX_NAME: usize = 512;
 const MAX_MODINFO_FIELDS: usize = 1 << 16;
 const DELAYED_RELOCATIONS: u64 = 0x0010_0000; // SHF_RELA_LIVEPATCH
+/// The sections that the kernel's `kernel/module/krx_tables.c` loads into the code region.
+const HIDDEN_TABLES: [&[u8]; 10] = [
+    b".orc_unwind",
+    b".orc_unwind_ip",
+    b".smp_locks",
+    b".static_call_sites",
+    b"__bug_table",
+    b"__ex_table",
+    b"__jump_table",
+    b"__ksymtab",
+    b"__ksymtab_gpl",
+    b"__mcount_loc",
+];
 
 /// An offset in a section. Section 0 stands for no place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +63,10 @@ impl Section<'_> {
 
     pub fn is_code(&self) -> bool {
         self.is_loaded() && self.has(elf::SHF_EXECINSTR)
+    }
+
+    fn is_hidden_table(&self) -> bool {
+        HIDDEN_TABLES.contains(&self.name)
     }
 }
 

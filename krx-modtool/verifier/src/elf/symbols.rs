@@ -82,8 +82,8 @@ impl<'a> Image<'a> {
         let mut meanings = Vec::with_capacity(self.sections.len() + self.symbols.len());
         meanings.extend(self.sections.iter().map(|section| match section.is_loaded() {
             true if section.is_code() => Meaning::Code,
-            true => data_of_size(section.size),
-            false => Meaning::Nothing,
+            true if !section.is_hidden_table() => data_of_size(section.size),
+            _ => Meaning::Nothing,
         }));
         for (index, symbol) in self.symbols.iter().enumerate() {
             let role = self.role_of(symbol);

@@ -6,7 +6,7 @@ use krx_verifier::{Error, verify};
 
 use crate::support::{binutils, function, rules};
 
-const LAYOUT: [&str; 7] = [
+pub const LAYOUT: [&str; 7] = [
     "-ef",
     "-Tdata=0xffffffff81000000",
     "-Tbss=0xffffffff81100000",

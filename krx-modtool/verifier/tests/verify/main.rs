@@ -9,6 +9,7 @@ mod instructions;
 mod linked;
 mod patching;
 mod reports;
+mod reviewed;
 mod sections;
 mod simulation;
 mod stack;

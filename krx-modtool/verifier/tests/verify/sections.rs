@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Sections, symbols and relocations.
 
-use krx_verifier::Rule::{BadControlFlow, BadRelocation, DataInCode, ForeignLimit, WritableCode};
+use krx_verifier::Rule::{
+    BadControlFlow, BadRelocation, DataInCode, FixedReadOfCode, ForeignLimit, UncheckedRead,
+    WritableCode,
+};
 
 use crate::support::{accept, assemble, refuse, rules};
 
@@ -16,6 +19,22 @@ fn code_holds_no_data() {
     refuse(DataInCode, r#".pushsection .constants, "axM", @progbits, 1; ret; .popsection"#);
     refuse(DataInCode, r#".pushsection .zeroes, "ax", @nobits; .skip 8; .popsection"#);
     refuse(DataInCode, r#".pushsection .smp_locks, "ax"; ret; .popsection"#);
+}
+
+#[test]
+fn a_table_that_is_loaded_into_the_code_region_is_no_data() {
+    let with = |section: &str, body: &str| {
+        format!(r#"{body}; .pushsection {section}, "a"; row: .popsection"#)
+    };
+    for (rule, body) in [
+        (FixedReadOfCode, "mov row(%rip), %eax"),
+        (UncheckedRead, "mov $row, %rax; mov (%rax), %eax"),
+    ] {
+        accept(&with("__param", body));
+        for table in ["__ksymtab", "__bug_table", "__mcount_loc", ".orc_unwind"] {
+            refuse(rule, &with(table, body));
+        }
+    }
 }
 
 #[test]
