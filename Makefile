@@ -43,7 +43,7 @@ plugin: deps-plugin ## build the GCC plugin, build/plugin/krx.so
 modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
 	@$(MAKE) -C krx-modtool O=$(BUILD)
 
-kernel: deps-kernel plugin ## build build/kernel/mini, or with PROFILE=off|level0..3, mini-PROFILE
+kernel: deps-plugin+modtool+kernel plugin modtool ## build and verify build/kernel/mini, or with PROFILE=NAME, mini-NAME
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
 
 debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Debian packages and an apt repository in build/dist
@@ -101,11 +101,12 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 clean: ## remove all that was built, but for the repositories in build/dist
 	rm -rf --one-file-system $(addprefix $(BUILD)/,bench bin cargo debs fuzz kernel linux linux.orig plugin rpm tests venv)
 
-test-kernels: deps-kernel plugin
+test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 all-kernels: test-kernels
-	@set -e; for level in 0 1 2 3; do $(KERNEL) FLAVOUR=mini PROFILE=level$$level kernel; done
+	@set -e; for profile in level0 level1 level2 level3 bare crypto; do \
+		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.
 deps-%:

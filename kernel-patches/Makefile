@@ -49,6 +49,7 @@ kernel: config
 	@echo "  KBUILD  $(TREE)"
 	@install -C -D -m 644 $(PLUGIN) $(TREE)/scripts/gcc-plugins/krx.so
 	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_ARGUMENTS) $(KBUILD_FLAGS) bzImage modules
+	@./verify.sh $(TREE) $(abspath $(MODTOOL))
 
 # The release is not in .config, so that a new revision changes few objects.
 config: source

@@ -54,7 +54,7 @@ def main() -> int:
     for fault in found:
         print(fault, file=sys.stderr)
     if found:
-        print("No module was signed. Mend these, or take them out of the build.", file=sys.stderr)
+        print("Mend these modules, or take them out of the build.", file=sys.stderr)
         return 1
     print(f"  VERIFY  {len(arguments.modules)} modules")
     return 0

@@ -15,10 +15,15 @@
 /* /sys/kernel/krx */
 extern struct kobject *krx_kobj;
 
-/* Unmap every alias of new executable memory. Both ignore data and NULL. */
+/* Unmap every alias of new memory in the code region. Ignores data and NULL. */
 int krx_hide_code(void *addr);
-/* Clear executable memory that is about to be freed. */
-void krx_wipe_code(void *addr);
+/* Clear memory from execmem_alloc() that is about to be freed. Ignores NULL. */
+void krx_wipe_execmem(void *addr);
+/* Clear all free memory, after hibernation has left copies of code there. */
+void krx_wipe_free_pages(void);
+
+/* Where the code region maps this frame, or NULL if it does not. */
+const void *krx_code_in_frame(unsigned long pfn);
 
 /* False, with a message, if one of @count frames from @pfn on holds code. */
 bool krx_may_map(unsigned long pfn, unsigned long count);
@@ -50,7 +55,9 @@ static __always_inline void krx_copy_code(void *dst, const void *src, size_t len
 #else /* !CONFIG_KRX */
 
 static inline int krx_hide_code(void *addr) { return 0; }
-static inline void krx_wipe_code(void *addr) { }
+static inline void krx_wipe_execmem(void *addr) { }
+static inline void krx_wipe_free_pages(void) { }
+static inline const void *krx_code_in_frame(unsigned long pfn) { return NULL; }
 static inline bool krx_may_map(unsigned long pfn, unsigned long count) { return true; }
 
 #define krx_read_code			copy_from_kernel_nofault

@@ -2,5 +2,8 @@
 
 # The accessor's callers patch ftrace's own call sites.
 CFLAGS_REMOVE_code.o = $(CC_FLAGS_FTRACE)
+CFLAGS_REMOVE_table.o = $(CC_FLAGS_FTRACE)
 
-obj-y += accessor.o alias.o code.o layout.o limit.o mmu.o sysfs.o violation.o wx.o
+obj-y += accessor.o alias.o code.o layout.o limit.o mmu.o reviewed.o
+obj-y += sync_core.o sysfs.o table.o violation.o wx.o
+obj-$(CONFIG_HIBERNATION) += hibernate.o

@@ -17,7 +17,9 @@
 
 void krx_hide_kernel_text(void)
 {
-	if (set_memory_np_noalias((unsigned long)lm_alias(_stext), PFN_UP(_etext - _stext)))
+	unsigned long pages = PFN_UP(__stop_krx_tables - _stext);
+
+	if (set_memory_np_noalias((unsigned long)lm_alias(_stext), pages))
 		panic("krx: cannot take the kernel's text out of the direct map");
 }
 
@@ -54,7 +56,7 @@ int krx_hide_code(void *addr)
 
 	area = find_vm_area(addr);
 	for (unsigned int i = 0; !err && i < area->nr_pages; i++)
-		err = krx_mark_code_frame(page_to_pfn(area->pages[i])) ?:
+		err = krx_mark_code_frame(page_to_pfn(area->pages[i]), addr + i * PAGE_SIZE) ?:
 		      set_direct_map_invalid_noflush(area->pages[i]) ?:
 		      unmap_from_image(area->pages[i]);
 
@@ -64,9 +66,10 @@ int krx_hide_code(void *addr)
 	return err;
 }
 
-void krx_wipe_code(void *addr)
+/* Data too: a module's init data holds the address of each of its symbols. */
+void krx_wipe_execmem(void *addr)
 {
-	struct vm_struct *area = is_code(addr) ? find_vm_area(addr) : NULL;
+	struct vm_struct *area = addr ? find_vm_area(addr) : NULL;
 	int err;
 
 	if (!area)

@@ -4,7 +4,7 @@
  *
  *	_text		rodata, data, init data, bss, brk, slack
  *	_krx_edata	guard
- *	_stext		text
+ *	_stext		text, then the tables of code addresses
  *	_sinittext	init text, up to _end
  */
 
@@ -44,7 +44,7 @@ void __init krx_reserve_text(void)
 
 static int pages_between(const void *start, const void *end)
 {
-	return (PFN_ALIGN(end) - (unsigned long)start) >> PAGE_SHIFT;
+	return PFN_UP(end - start);
 }
 
 void krx_protect_image(void)
@@ -54,7 +54,9 @@ void krx_protect_image(void)
 
 	set_memory_ro((unsigned long)_text,
 		      pages_between(_text, __end_rodata_hpage_align));
-	set_memory_ro((unsigned long)_stext, pages_between(_stext, _etext));
+	set_memory_ro((unsigned long)_stext, pages_between(_stext, __stop_krx_tables));
+	set_memory_nx((unsigned long)__start_krx_tables,
+		      pages_between(__start_krx_tables, __stop_krx_tables));
 	set_memory_nx((unsigned long)_text, pages_between(_text, data_end));
 }
 

@@ -16,12 +16,14 @@
 
 #include "mmu.h"
 
-/* All but the kernel's own text, which is contiguous. */
+/* The page number of each frame, but for the kernel's own text and tables. */
 static DEFINE_XARRAY(code_frames);
 
-int krx_mark_code_frame(unsigned long pfn)
+int krx_mark_code_frame(unsigned long pfn, const void *page)
 {
-	return xa_err(xa_store(&code_frames, pfn, xa_mk_value(1), GFP_KERNEL));
+	void *number = xa_mk_value(PFN_DOWN((unsigned long)page));
+
+	return xa_err(xa_store(&code_frames, pfn, number, GFP_KERNEL));
 }
 
 void krx_unmark_code_frame(unsigned long pfn)
@@ -29,11 +31,22 @@ void krx_unmark_code_frame(unsigned long pfn)
 	xa_erase(&code_frames, pfn);
 }
 
+const void *krx_code_in_frame(unsigned long pfn)
+{
+	unsigned long offset = PFN_PHYS(pfn) - __pa_symbol(_stext);
+	void *number = xa_load(&code_frames, pfn);
+
+	if (offset < __stop_krx_tables - _stext)
+		return _stext + offset;
+	return number ? (void *)(xa_to_value(number) << PAGE_SHIFT) : NULL;
+}
+
 static bool holds_code(unsigned long pfn, unsigned long count)
 {
 	if (!count)
 		return false;
-	if (pfn < PFN_UP(__pa_symbol(_etext)) && pfn + count > PFN_DOWN(__pa_symbol(_stext)))
+	if (pfn < PFN_DOWN(__pa_symbol(__stop_krx_tables)) &&
+	    pfn + count > PFN_DOWN(__pa_symbol(_stext)))
 		return true;
 
 	return xa_find(&code_frames, &pfn, pfn + count - 1, XA_PRESENT);

@@ -41,3 +41,28 @@
 	ud1	%eax, %eax
 #endif
 .endm
+
+/* Trap unless @reg points below the code region. For code whose stack is in flux. */
+.macro KRX_CHECK_OR_TRAP reg:req
+#ifdef CONFIG_KRX
+	cmpq	$_krx_edata, \reg
+	jb	.Lkrx_checked_\@
+	ud1	%eax, %eax
+.Lkrx_checked_\@ :
+#endif
+.endm
+
+/* As KRX_CHECK, for an offset from %gs. */
+.macro KRX_CHECK_PERCPU reg:req, fail:req
+#ifdef CONFIG_KRX
+	cmpq	_krx_percpu_limit(%rip), \reg
+	jae	\fail
+#endif
+.endm
+
+/* Show the verifier that the index @reg has only the bits of @mask. Clobbers flags. */
+.macro KRX_BOUND reg:req, mask:req
+#ifdef CONFIG_KRX
+	andl	$\mask, \reg
+#endif
+.endm

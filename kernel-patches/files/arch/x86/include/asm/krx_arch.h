@@ -13,7 +13,7 @@ struct pt_regs;
 
 #ifdef CONFIG_KRX
 
-extern char _krx_edata[];
+extern char _krx_edata[], __start_krx_tables[], __stop_krx_tables[];
 extern unsigned long _krx_percpu_limit;
 
 static inline unsigned long krx_limit(void)
