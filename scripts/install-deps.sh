@@ -67,7 +67,8 @@ want() {
 			python3-pytest rpm sbsigntool systemd time udev)
 		;;
 	long)
-		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
+		wanted+=(bpftrace chromium chromium-driver kexec-tools linux-perf prometheus
+			prometheus-node-exporter python3-selenium)
 		;;
 	debs)
 		wanted+=(apt-utils ccache git gpg mmdebstrap)

@@ -55,6 +55,19 @@ def test_tail_call_reads_data_and_in_the_control_code(protected, control):
     assert_read(control.read("bpf_tail_call", control.targets["kernel-code"]), word(1))
 
 
+def call_trampoline(probe, frame):
+    (prepare,) = probe.guest.symbols("arch_prepare_bpf_trampoline").values()
+    return probe.read("bpf_trampoline", frame, prepare)
+
+
+def test_trampoline_checks_its_frame_after_a_call(protected, control):
+    assert_read(call_trampoline(protected, 0), word(1))
+    result = call_trampoline(protected, protected.targets["kernel-code"] + 8)
+    assert (result.killed, result.violations) == (True, 1), str(result)
+    address = control.targets["kernel-code"]
+    assert_reached_read_only_code(call_trampoline(control, address + 8), address, 8)
+
+
 def plants_gadget(probe):
     start = int.from_bytes(bytes.fromhex(probe.read("bpf_constant", 0, GADGET).output), "little")
     return GADGET.to_bytes(4, "little") in probe.guest.peek(start, 64)

@@ -15,7 +15,7 @@ from outcomes import (
 # Every branch on the length: the tails, the unrolled loops and "rep movs".
 SIZES = [1, 3, 7, 15, 31, 100, 1000]
 KERNEL_COPIES = ["memcpy_up", "memcpy_down", "memmove_up"]
-USER_COPIES = ["copy_to_user", "raw_copy_to_user"]
+USER_COPIES = ["copy_to_user", "raw_copy_to_user", "rep_movs_alternative"]
 ERR_PTR_ENOMEM = 2**64 - 12
 
 

@@ -10,7 +10,8 @@ from harness.memory import GUARD, SLACK, TOP, Mapping, Symbol
 from harness.probe import boot_with_probe
 
 MODULE_DATA = range(0xFFFFFFFF80000000, 0xFFFFFFFF90000000)
-MODULE_TEXT = range(0xFFFFFFFFC0000000, TOP - GUARD)
+MODULE_TEXT = range(0xFFFFFFFFC0000000, 0xFFFFFFFFF7000000)
+MODULE_TABLES = range(0xFFFFFFFFF7000000, 0xFFFFFFFFFF000000)
 
 # Makes the kernel generate code: an ftrace trampoline, kprobe slots and a BPF program.
 GENERATE_CODE = """
@@ -72,10 +73,10 @@ def test_data_symbols_are_below_the_slack(layout, limit):
     assert not [name for name in ends if layout.address(name) > limit - SLACK]
     data = [s for s in layout.symbols if s.kind in "bBdDrR" and s.name != "_krx_edata"]
     assert len(data) > 10_000
-    # What is left labels code or marks the end of the image.
-    assert not [
-        symbol for symbol in data if symbol.address > limit - SLACK and symbol.name != "_end"
-    ]
+    # What is left labels a table or marks the end of the image.
+    tables = range(layout.address("__start_krx_tables"), layout.address("__stop_krx_tables") + 1)
+    above = [s for s in data if s.address > limit - SLACK and s.name != "_end"]
+    assert not [s for s in above if s.address not in tables and s.address not in MODULE_TABLES]
 
 
 def test_both_guards_are_unmapped(layout, limit):
@@ -119,7 +120,9 @@ def test_module_code_and_data_lie_apart(layout):
     )
     for name, address in layout.sections.items():
         is_code = ".text" in name or name.endswith((".altinstr_replacement", ".altinstr_aux"))
-        assert address in (MODULE_TEXT if is_code else MODULE_DATA), f"{name} at {address:#x}"
+        is_table = name.partition("/")[2] in memory.MODULE_TABLE_SECTIONS
+        expected = MODULE_TEXT if is_code else MODULE_TABLES if is_table else MODULE_DATA
+        assert address in expected, f"{name} at {address:#x}"
 
 
 @pytest.mark.parametrize("owner", ["[bpf]", "[__builtin__ftrace]", "[__builtin__kprobes]"])

@@ -3,7 +3,14 @@
 
 import pytest
 
-from outcomes import CODE, DATA, assert_read, assert_stopped, ip_checksum
+from outcomes import (
+    CODE,
+    DATA,
+    assert_reached_read_only_code,
+    assert_read,
+    assert_stopped,
+    ip_checksum,
+)
 
 # The driver's way, the bytes that it reads, and the routine that has to stop it.
 CASES = pytest.mark.parametrize(
@@ -12,6 +19,7 @@ CASES = pytest.mark.parametrize(
         *(("csum_partial", size, "csum_partial") for size in (8, 16, 32, 40, 100)),
         ("csum_ipv6_source", 16, "csum_ipv6_magic"),
         ("csum_ipv6_destination", 16, "csum_ipv6_magic"),
+        ("csum_and_copy", 100, "memcpy"),
         ("copy_page", 8, "copy_page"),
         ("memcpy_flushcache", 100, "memcpy_flushcache"),
         ("memcpy_fromio", 100, "memcpy_fromio"),
@@ -42,3 +50,13 @@ def test_code_is_stopped(protected, way, size, routine, target):
 @CASES
 def test_control_reads_code(control, way, size, routine, target):
     assert_learns_the_truth(control, way, size, target)
+
+
+def test_msr_routine_reads_its_registers_from_data_alone(protected, control):
+    address = protected.targets["module-data"]
+    assert_read(protected.read("rdmsr_safe_regs", address), protected.guest.peek(address + 12, 4))
+    for target in CODE:
+        stopped = assert_stopped(protected, "rdmsr_safe_regs", protected.targets[target])
+        assert stopped.function == "rdmsr_safe_regs"
+        address = control.targets[target]
+        assert_reached_read_only_code(control.read("rdmsr_safe_regs", address), address, 32)

@@ -13,7 +13,6 @@ WAYS = {
     "unsafe_get_user": 8,
     "copy_to_nontemporal": 100,
     "copy_mc_to_kernel": 100,
-    "csum_and_copy": 100,
 }
 
 

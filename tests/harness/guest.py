@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,20 +52,22 @@ class Guest:
         self._failure = ""
         self.log = ""
         """All that the kernel has logged so far."""
-        self._receive(b"@@ready@@\n", "booting", timeout)
-        self.boot_log = self.run("true").log
+        self.files: list[Path] = []
+        """What the guest was started from, which an attacker may have too."""
+        self._await_boot(timeout)
 
     @property
     def console(self) -> str:
         """All that the firmware, the kernel and QEMU have printed."""
         return (self._directory / "console").read_text(errors="replace")
 
-    def attempt(self, command: str, timeout: float = TIMEOUT) -> Result:
+    def attempt(
+        self, command: str, timeout: float = TIMEOUT, meanwhile: Callable[[], None] | None = None
+    ) -> Result:
         """Run a script under `sh -e`, whatever its status."""
-        if self._failure:
-            raise HarnessError(f"this guest was lost earlier: {self._failure}")
-        line = command.replace("\\", "\\\\").replace("\n", "\\n")
-        self._channel.sendall(f"{line}\n".encode())
+        self._send(command)
+        if meanwhile:
+            meanwhile()
         reply = self._receive(b"@@done@@\n", f"running `{command}`", timeout)
         output, status, violations, log = re.split(r"@@status (\d+) (\d+)@@", reply)
         self.log += log
@@ -77,6 +79,12 @@ class Guest:
         if result.status != 0:
             raise HarnessError(f"a command failed in the guest:\n{result}")
         return result
+
+    def restart(self, command: str) -> None:
+        """Run a script that makes the machine start another kernel, and go on with that."""
+        self._send(command)
+        self.log = ""
+        self._await_boot(TIMEOUT)
 
     def output(self, command: str) -> str:
         return self.run(command).output.strip()
@@ -107,6 +115,16 @@ class Guest:
         if len(content) != size:
             raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {dump}")
         return content
+
+    def _await_boot(self, timeout: float) -> None:
+        self._receive(b"@@ready@@\n", "booting", timeout)
+        self.boot_log = self.run("true").log
+
+    def _send(self, command: str) -> None:
+        if self._failure:
+            raise HarnessError(f"this guest was lost earlier: {self._failure}")
+        line = command.replace("\\", "\\\\").replace("\n", "\\n")
+        self._channel.sendall(f"{line}\n".encode())
 
     def _receive(self, end: bytes, doing: str, timeout: float) -> str:
         deadline = time.monotonic() + timeout
@@ -144,8 +162,9 @@ def boot(
     image = kernel.image
     with tempfile.TemporaryDirectory(prefix="krx-guest-") as name:
         directory = Path(name)
-        command = (machine or Machine()).command(image, initramfs.build(kernel, files, directory))
-        with launch(command, directory) as guest:
+        archive = initramfs.build(kernel, files, directory)
+        with launch((machine or Machine()).command(image, archive), directory) as guest:
+            guest.files = [kernel.tree / "vmlinux", image, archive]
             yield guest
 
 

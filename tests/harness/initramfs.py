@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The guest's root file system: busybox, the kernel's modules and the caller's files."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,8 +17,18 @@ def static_busybox() -> str:
     return busybox
 
 
+def with_libraries(program: str, directory: Path) -> Path:
+    """Make `directory` a tree that holds one of the host's programs and what it links to."""
+    libraries = re.findall(r"(/\S+) \(0x", run("ldd", program))
+    places = {library: library[1:] for library in libraries}
+    for source, place in {**places, program: f"bin/{Path(program).name}"}.items():
+        (directory / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, directory / place)
+    return directory
+
+
 def build(kernel: Kernel, files: Iterable[Path], directory: Path) -> Path:
-    """Pack an initramfs in `directory`. Of `files`, modules go to / and programs to /bin."""
+    """Pack an initramfs in `directory`. Of `files`, modules and trees go to /, the rest to /bin."""
     root = directory / "root"
     modules = root / "lib/modules" / kernel.release
     modules.mkdir(parents=True)
@@ -30,7 +41,10 @@ def build(kernel: Kernel, files: Iterable[Path], directory: Path) -> Path:
         (root / "usr/sbin").mkdir(parents=True)
         shutil.copy(MODTOOL, root / "usr/sbin")
     for file in files:
-        shutil.copy(file, root if file.suffix == ".ko" else root / "bin")
+        if file.is_dir():
+            shutil.copytree(file, root, dirs_exist_ok=True)
+        else:
+            shutil.copy(file, root if file.suffix == ".ko" else root / "bin")
     for module in kernel.modules:
         shutil.copy(module, modules)
     run(tool("depmod", "kmod"), "--basedir", root, kernel.release)

@@ -41,13 +41,18 @@ class Kernel:
         objects = (self.tree / "modules.order").read_text().split()
         return [(self.tree / name).with_suffix(".ko") for name in objects]
 
+    def symbols(self) -> dict[str, int]:
+        """The addresses of the link, before KASLR."""
+        listing = run("nm", self.tree / "vmlinux").splitlines()
+        return {name: int(address, 16) for address, _, name in map(str.split, listing)}
+
     def build_module(self, source: Path, *, plugin: bool = True) -> Path:
         """Build the one out-of-tree module in `source`, as its author would."""
         name = source.name if plugin else f"{source.name}-no-plugin"
         # Trees in different places may share a name.
         place = zlib.crc32(bytes(self.tree))
         directory = BUILD / "tests" / f"{self.tree.name}-{place:08x}" / name
-        files = [source / "Kbuild", *source.glob("*.[ch]")]
+        files = [source / "Kbuild", *source.glob("Makefile"), *source.glob("*.[ch]")]
 
         def build() -> None:
             # kbuild writes its output beside the source, so it gets a copy.

@@ -10,6 +10,18 @@ PAGE = 4096
 GUARD = 2 << 20
 SLACK = 64 << 10
 TOP = 1 << 64
+MODULE_TABLE_SECTIONS = [
+    ".orc_unwind_ip",
+    ".orc_unwind",
+    ".smp_locks",
+    ".static_call_sites",
+    "__bug_table",
+    "__ex_table",
+    "__jump_table",
+    "__ksymtab",
+    "__ksymtab_gpl",
+    "__mcount_loc",
+]
 
 # The dump gives no flags for a range that is not mapped.
 MAPPED_RANGE = re.compile(r"^0x(\w{16})-0x(\w{16}) +\w+ +(\S.*\S) +p[a-z4]{2}$", re.MULTILINE)
@@ -55,3 +67,8 @@ def kallsyms(guest: Guest) -> list[Symbol]:
 
 def limit(guest: Guest) -> int:
     return guest.symbols("_krx_edata")["_krx_edata"]
+
+
+def direct_map_address(guest: Guest, address: int) -> int:
+    base = guest.peek(guest.symbols("page_offset_base")["page_offset_base"], 8)
+    return int.from_bytes(base, "little") + guest.physical(address)

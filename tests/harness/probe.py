@@ -26,6 +26,10 @@ class Probe:
         symbols = guest.symbols(*TARGETS.values())
         self.targets = {target: symbols[name] for target, name in TARGETS.items()}
 
+    @staticmethod
+    def files(kernel: Kernel) -> list[Path]:
+        return [kernel.build_module(SOURCE), static_program(SOURCE / "probe.c")]
+
     def read(self, way: str, address: int, argument: int = 0) -> Result:
         """Have the driver's read_<way>() read. On success the output is the bytes, in hex."""
         return self.guest.attempt(f"probe {way} {address:#x} {argument:#x}")
@@ -35,6 +39,5 @@ class Probe:
 def boot_with_probe(
     kernel: Kernel, machine: Machine | None = None, files: Iterable[Path] = ()
 ) -> Iterator[Probe]:
-    driver = [kernel.build_module(SOURCE), static_program(SOURCE / "probe.c")]
-    with boot(kernel, machine, [*driver, *files]) as guest:
+    with boot(kernel, machine, [*Probe.files(kernel), *files]) as guest:
         yield Probe(guest)

@@ -116,7 +116,41 @@ static long read_bpf_constant(const struct probe *probe)
 	return program ? learnt(probe, (unsigned long)program->bpf_func, 8) : -EINVAL;
 }
 
+/* As a callee does whose saved frame pointer has been overwritten on the stack. */
+static u64 return_with_frame(unsigned long frame)
+{
+	if (frame)
+		asm volatile("mov %0, %%rbp" : : "r"(frame));
+	return 1;
+}
+
+/* The argument is arch_prepare_bpf_trampoline(), which gets a long program to overwrite. */
+static long read_bpf_trampoline(const struct probe *probe)
+{
+	static const struct btf_func_model model = { .ret_size = 8,
+						     .nr_args = 1,
+						     .arg_size = { 8 } };
+	static struct bpf_tramp_links links[BPF_TRAMP_MAX];
+	static struct bpf_tramp_image owner;
+	static struct bpf_insn filler[100];
+	typeof(arch_prepare_bpf_trampoline) *prepare = (void *)probe->argument;
+	struct bpf_prog *room;
+	u64 (*trampoline)(void *frame);
+
+	for (int i = 0; i < ARRAY_SIZE(filler); i++)
+		filler[i] = BPF_MOV64_IMM(BPF_REG_0, 1);
+	room = compile(filler, ARRAY_SIZE(filler), 0);
+	if (!room || percpu_ref_init(&owner.pcref, NULL, 0, GFP_KERNEL))
+		return -ENOMEM;
+	trampoline = (void *)room->bpf_func;
+	if (prepare(&owner, trampoline, (void *)trampoline + room->jited_len, &model,
+		    BPF_TRAMP_F_CALL_ORIG, links, return_with_frame) < 0)
+		return -EINVAL;
+	return learnt(probe, trampoline(probe->address), 8);
+}
+
 const struct probe_way probe_bpf_ways[] = {
-	WAY(bpf_load),	 WAY(bpf_signed_load), WAY(bpf_probe_load), WAY(bpf_arena_load),
-	WAY(bpf_atomic), WAY(bpf_tail_call),   WAY(bpf_constant),   {},
+	WAY(bpf_load),	     WAY(bpf_signed_load), WAY(bpf_probe_load),
+	WAY(bpf_arena_load), WAY(bpf_atomic),	   WAY(bpf_tail_call),
+	WAY(bpf_constant),   WAY(bpf_trampoline),  {},
 };

@@ -33,8 +33,8 @@ void *probe_get_sink(void)
 static const struct probe_way *find_way(const char *name)
 {
 	static const struct probe_way *const tables[] = {
-		probe_bpf_ways,	    probe_library_ways, probe_load_ways,
-		probe_mapping_ways, probe_string_ways,	probe_special_ways,
+		probe_bpf_ways,	   probe_library_ways, probe_load_ways,	 probe_mapping_ways,
+		probe_string_ways, probe_special_ways, probe_fresh_ways, probe_table_ways,
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(tables); i++) {

@@ -6,6 +6,7 @@
 #include <linux/string.h>
 #include <linux/uaccess.h>
 #include <net/checksum.h>
+#include <asm/msr.h>
 
 #include "ways.h"
 
@@ -84,9 +85,31 @@ static long read_copy_mc_to_kernel(const struct probe *probe)
 
 static long read_csum_and_copy(const struct probe *probe)
 {
-	__wsum sum = csum_partial_copy_nocheck(probe->address, probe->out, COPY_BYTES);
+	return learnt_sum(
+		probe, csum_fold(csum_partial_copy_nocheck(probe->address, page_copy, COPY_BYTES)));
+}
 
-	return copied_unless(probe, !sum);
+/* The routine that copy_to_user() calls once it has made its own check. */
+static long read_rep_movs_alternative(const struct probe *probe)
+{
+	unsigned long left = probe->argument;
+	const void *from = probe->address;
+	void *to = probe->out;
+
+	if (left > PROBE_MAX_BYTES)
+		return -E2BIG;
+	asm volatile("call rep_movs_alternative"
+		     : "+c"(left), "+D"(to), "+S"(from), ASM_CALL_CONSTRAINT
+		     :
+		     : "memory", "rax");
+	return left == probe->argument ? -EFAULT : probe->argument - left;
+}
+
+/* It loads registers from the address, and stores them there again. No MSR has such a number. */
+static long read_rdmsr_safe_regs(const struct probe *probe)
+{
+	rdmsr_safe_regs(probe->address);
+	return learnt(probe, ((u32 *)probe->address)[3], 4);
 }
 
 const struct probe_way probe_library_ways[] = {
@@ -100,5 +123,7 @@ const struct probe_way probe_library_ways[] = {
 	WAY(copy_to_nontemporal),
 	WAY(copy_mc_to_kernel),
 	WAY(csum_and_copy),
+	WAY(rep_movs_alternative),
+	WAY(rdmsr_safe_regs),
 	{},
 };

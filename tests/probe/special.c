@@ -124,11 +124,12 @@ static long copied_to_user(const struct probe *probe, unsigned long left)
 	return copy_from_user(probe->out, probe->user, size) ? -EINVAL : size;
 }
 
+/* Past the test of hardened usercopy, which would stop the control too. */
 static long read_copy_to_user(const struct probe *probe)
 {
 	if (probe->argument > PROBE_MAX_BYTES)
 		return -E2BIG;
-	return copied_to_user(probe, copy_to_user(probe->user, probe->address, probe->argument));
+	return copied_to_user(probe, _copy_to_user(probe->user, probe->address, probe->argument));
 }
 
 static long read_raw_copy_to_user(const struct probe *probe)

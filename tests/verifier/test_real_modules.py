@@ -72,17 +72,3 @@ def test_objdump_finds_a_read_at_each_finding(control_kernel):
     assert len(findings) > 100
     for found in findings:
         assert re.search(r"\(.*%r", instructions[found["location"]]), found
-
-
-def test_vmlinux_has_no_finding_that_its_objects_lack(protected_kernel):
-    """The linked image has lost its relocations, which must not cost compiled C its proof."""
-    _, (linked,) = check([protected_kernel.tree / "vmlinux"])
-    members = run(tool("ar", "binutils"), "t", "vmlinux.a", cwd=protected_kernel.tree).split()
-    _, objects = check([protected_kernel.tree / member for member in members])
-
-    def unproven(report):
-        reads = (found for found in report["findings"] if found["rule"] == "unchecked-read")
-        return {found["function"] for found in reads}
-
-    assert linked["statistics"]["checks"] > 10_000
-    assert unproven(linked) <= set().union(*map(unproven, objects))

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The kernel's own tests of page permissions, user copies and initialisation."""
+
+import shutil
+
+import pytest
+
+from harness.guest import boot
+from harness.host import ROOT
+from harness.kernel import Kernel
+from harness.qemu import Machine
+
+NOT_EXECUTABLE = "kernel tried to execute NX-protected page"
+READ_ONLY = "supervisor write access in kernel mode"
+# These two copy a function before they write or run the copy, and get no further.
+COPIES_CODE = "krx: violation: read of the code region"
+PERMISSIONS = {
+    "WRITE_RO": READ_ONLY,
+    "WRITE_RO_AFTER_INIT": READ_ONLY,
+    "WRITE_KERN": COPIES_CODE,
+    "EXEC_DATA": NOT_EXECUTABLE,
+    "EXEC_STACK": NOT_EXECUTABLE,
+    "EXEC_KMALLOC": NOT_EXECUTABLE,
+    "EXEC_VMALLOC": NOT_EXECUTABLE,
+    "EXEC_RODATA": NOT_EXECUTABLE,
+    "EXEC_USERSPACE": COPIES_CODE,
+    "EXEC_NULL": "supervisor instruction fetch in kernel mode",
+    "ACCESS_USERSPACE": "supervisor read access in kernel mode",
+    "ACCESS_NULL": "NULL pointer dereference",
+}
+# The two STACK_FRAME cases are left out: they need frame pointers, and kernels with ORC have none.
+USER_COPIES = dict.fromkeys(
+    [
+        "USERCOPY_SLAB_SIZE_TO",
+        "USERCOPY_SLAB_SIZE_FROM",
+        "USERCOPY_SLAB_WHITELIST_TO",
+        "USERCOPY_SLAB_WHITELIST_FROM",
+        "USERCOPY_STACK_BEYOND",
+        "USERCOPY_FOLIO",
+        "USERCOPY_KERNEL",
+    ],
+    "usercopy: Kernel memory",
+)
+INITIALISATION = dict.fromkeys(
+    ["SLAB_INIT_ON_ALLOC", "BUDDY_INIT_ON_ALLOC"], "Memory appears initialized"
+)
+# Hardened usercopy counts the guard page as part of the area, so that page stops this one.
+GUARDED = {"USERCOPY_VMALLOC": "Good, copy_to_user() failed"}
+PROTECTED = PERMISSIONS | USER_COPIES | GUARDED | INITIALISATION
+# No option or parameter lets these succeed.
+WITHOUT_CONTROL = ["EXEC_NULL", "ACCESS_NULL", *GUARDED]
+
+
+def lkdtm_guest(kernel, directory, parameters):
+    source = directory / "lkdtm"
+    shutil.copytree(kernel.tree / "source/drivers/misc/lkdtm", source)
+    shutil.copytree(ROOT / "tests/lkdtm", source, dirs_exist_ok=True)
+    # With checks of its own it could not copy the function that it then tries to run.
+    module = kernel.build_module(source, plugin=False)
+    with boot(kernel, Machine(parameters=parameters), [module]) as guest:
+        guest.run("insmod /lkdtm.ko")
+        yield guest
+
+
+@pytest.fixture(scope="module")
+def protected(protected_kernel, tmp_path_factory):
+    yield from lkdtm_guest(protected_kernel, tmp_path_factory.mktemp("lkdtm"), "krx.modules=off")
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    parameters = "rodata=off noexec=off clearcpuid=smep,smap"
+    yield from lkdtm_guest(Kernel.mini("bare"), tmp_path_factory.mktemp("lkdtm"), parameters)
+
+
+def provoke(guest, crash):
+    return guest.attempt(f"echo {crash} > /sys/kernel/debug/provoke-crash/DIRECT")
+
+
+@pytest.mark.parametrize("crash", PROTECTED)
+def test_protected_result(protected, crash):
+    result = provoke(protected, crash)
+    assert PROTECTED[crash] in result.log, str(result)
+    assert "FAIL" not in result.log, str(result)
+    assert result.killed == (crash in PERMISSIONS | USER_COPIES)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("crash", [crash for crash in PROTECTED if crash not in WITHOUT_CONTROL])
+def test_control_lets_it_through(bare, crash):
+    assert "FAIL" in provoke(bare, crash).log

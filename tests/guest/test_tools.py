@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The distribution's perf, bpftrace and kexec-tools on an instrumented kernel."""
+
+import re
+
+import pytest
+
+from harness import initramfs, log
+from harness.guest import boot
+from harness.host import tool
+from harness.probe import Probe, boot_with_probe
+from harness.qemu import Machine
+from outcomes import CODE, DATA, assert_stopped
+
+pytestmark = pytest.mark.long
+
+
+def with_tool(kernel, name, package, directory):
+    files = initramfs.with_libraries(tool(name, package), directory)
+    with boot_with_probe(kernel, Machine(memory_mib=1536), [files]) as probe:
+        yield probe
+
+
+@pytest.fixture(scope="module")
+def perf(protected_kernel, tmp_path_factory):
+    yield from with_tool(protected_kernel, "perf", "linux-perf", tmp_path_factory.mktemp("perf"))
+
+
+@pytest.fixture(scope="module")
+def bpftrace(protected_kernel, tmp_path_factory):
+    yield from with_tool(protected_kernel, "bpftrace", "bpftrace", tmp_path_factory.mktemp("bpf"))
+
+
+@pytest.fixture(scope="module")
+def control_bpftrace(control_kernel, tmp_path_factory):
+    yield from with_tool(control_kernel, "bpftrace", "bpftrace", tmp_path_factory.mktemp("bpf"))
+
+
+def test_perf_names_the_functions_of_samples_and_their_callers(perf):
+    stacks = perf.guest.output("""
+        cd /tmp; modprobe loop; head -c 32m /dev/zero > disk; losetup /dev/loop0 disk
+        perf record -a -g -e cpu-clock -F 200 -- sh -c \\
+            'head -c 16m /dev/urandom > /dev/null; dd if=/dev/loop0 of=/dev/null bs=4k iflag=direct'
+        perf script -F ip,sym,dso""")
+    frames = re.findall(r"^\s*(ffff\w{12}) (\S+) \((.*)\)$", stacks, re.MULTILINE)
+    assert len(frames) > 500
+    assert not [frame for frame in frames if frame[1] == "[unknown]"]
+    assert re.search(
+        r"chacha_permute.*\n(.+\n)*?.* get_random_bytes_user.*\n(.+\n)*?.* do_syscall_64", stacks
+    )
+    assert "loop_process_work" in [name for _, name, _ in frames]
+    assert perf.guest.violations() == 0
+
+
+def test_bpftrace_follows_calls_returns_and_events(bpftrace):
+    script = r"""
+        kprobe:probe_ioctl { printf("entry %s\n%s", comm, kstack); }
+        kretprobe:probe_ioctl { printf("returned %d\n", retval); }
+        tracepoint:sched:sched_process_exit { printf("exit %s\n", comm); }"""
+    command = f"/bin/probe load8 {bpftrace.targets['kernel-data']:#x}"
+    # Without BTF it includes this header for a tracepoint, though the script uses no type.
+    bpftrace.guest.run("mkdir -p /tmp/include/linux; touch /tmp/include/linux/types.h")
+    output = bpftrace.guest.output(f"bpftrace -I /tmp/include -c '{command}' -e '{script}'")
+    assert re.search(r"entry probe\s+probe_ioctl\+\d+\n(.+\n)*?\s+do_syscall_64\+", output), output
+    assert "returned 8" in output
+    assert "exit probe" in output
+    assert bpftrace.guest.violations() == 0
+
+
+def words_that_bpftrace_reads(probe):
+    reads = "".join(
+        f'printf("{target} %lx\\n", *kptr((uint64 *){address:#x}));'
+        for target, address in probe.targets.items()
+    )
+    output = probe.guest.output(f"bpftrace -c /bin/true -e 'kprobe:do_exit {{ {reads} exit(); }}'")
+    words = dict(re.findall(r"^(\w+-\w+) (\w+)$", output, re.MULTILINE))
+    assert set(words) == set(probe.targets), output
+    return {
+        target
+        for target, address in probe.targets.items()
+        if int(words[target], 16).to_bytes(8, "little") == probe.guest.peek(address, 8)
+    }
+
+
+def test_bpftrace_reads_data_and_no_code(bpftrace, control_bpftrace):
+    assert words_that_bpftrace_reads(bpftrace) == set(DATA)
+    assert words_that_bpftrace_reads(control_bpftrace) == {*DATA, *CODE}
+
+
+def test_kexec_tools_start_the_kernel_through_the_older_system_call(protected_kernel, tmp_path):
+    archive = initramfs.build(protected_kernel, Probe.files(protected_kernel), tmp_path)
+    kexec = initramfs.with_libraries(tool("kexec", "kexec-tools"), tmp_path / "kexec")
+    with boot(protected_kernel, files=[kexec, protected_kernel.image, archive]) as guest:
+        guest.run("""kexec --kexec-syscall --load /bin/bzImage --initrd=/bin/initramfs.cpio \\
+            --append="$(cat /proc/cmdline) second" """)
+        guest.restart("kexec --exec")
+        assert guest.output("cat /proc/cmdline").endswith("second")
+        assert not log.warnings(guest.log)
+        probe = Probe(guest)
+        assert_stopped(probe, "load8", probe.targets["kernel-code"])

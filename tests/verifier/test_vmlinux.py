@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Every read of the kernel is proven or reviewed, and its build insists on that."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness.host import MODTOOL, ROOT, run
+
+
+def test_vmlinux_passes_with_a_short_reviewed_list(protected_kernel):
+    vmlinux = protected_kernel.tree / "vmlinux"
+    (report,) = json.loads(run(MODTOOL, "check", "--json", vmlinux))["files"]
+    reviewed = {entry["function"]: entry["findings"] for entry in report["reviewed"]}
+    assert report["statistics"]["checks"] > 10_000
+    assert reviewed["__krx_read_code"] == 1
+    assert len(reviewed) <= 50
+    assert run(MODTOOL, "check", vmlinux).endswith(f", reviewed functions: {len(reviewed)})\n")
+
+
+@pytest.fixture
+def tree(protected_kernel, tmp_path):
+    """As much of a built tree as the build's last step looks at."""
+    for name in ".config", "vmlinux", "System.map":
+        shutil.copy(protected_kernel.tree / name, tmp_path)
+    shutil.copy(protected_kernel.modules[0], tmp_path / "module.ko")
+    (tmp_path / "modules.order").write_text("module.o\n")
+    (tmp_path / "arch/x86/boot").mkdir(parents=True)
+    (tmp_path / "arch/x86/boot/bzImage").touch()
+    return tmp_path
+
+
+def verify(tree, modtool=MODTOOL):
+    command = [ROOT / "kernel-patches/verify.sh", tree, modtool]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (tree / "arch/x86/boot/bzImage").exists() == (done.returncode == 0)
+    return done
+
+
+def remove_first_check(tree, function):
+    vmlinux = tree / "vmlinux"
+    listing = run("objdump", f"--disassemble={function}", "--file-offsets", vmlinux)
+    start = int(re.search(r"File Offset: (0x\w+)", listing)[1], 16)
+    limit = re.search(r"(\w{8}) . _krx_edata$", (tree / "System.map").read_text(), re.MULTILINE)
+    content = bytearray(vmlinux.read_bytes())
+    place = content.index(int(limit[1], 16).to_bytes(4, "little"), start)
+    content[place : place + 4] = b"\xff" * 4
+    vmlinux.write_bytes(content)
+
+
+def test_build_accepts_the_kernel_as_it_is(tree):
+    assert "vmlinux: passed" in verify(tree).stdout
+
+
+@pytest.mark.parametrize("function", ["commit_creds", "rdmsr_safe_regs"])
+def test_build_fails_on_an_unproven_read(tree, function):
+    remove_first_check(tree, function)
+    assert re.search(rf"vmlinux: {function}\+0x\w+: unchecked-read", verify(tree).stderr)
+
+
+def test_build_fails_on_a_reviewed_count_that_is_not_exact(tree):
+    vmlinux = tree / "vmlinux"
+    vmlinux.write_bytes(
+        vmlinux.read_bytes().replace(b"\n__krx_read_code 1", b"\n__krx_read_code 2")
+    )
+    assert "stale-review: 2 findings were reviewed, not 1" in verify(tree).stderr
+
+
+def test_build_fails_on_an_unproven_module(tree, control_kernel):
+    shutil.copy(control_kernel.modules[0], tree / "module.ko")
+    assert "'module.ko' failed" in verify(tree).stderr
+
+
+def test_build_fails_without_the_verifier(tree):
+    assert "run 'make modtool'" in verify(tree, tree / "absent").stderr
