@@ -52,11 +52,11 @@ debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Deb
 rpms: deps-plugin+modtool+kernel+rpms ## build the RPM packages and a dnf repository in build/dist
 	@$(MAKE) -C rpm BUILD=$(BUILD) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) DIST=$(abspath $(DIST))/rpm
 
-test-long: deps-plugin+modtool+kernel+guest+test+long modtool all-kernels ## run the long tests that need no root, the next three included
+test-long: deps-plugin+modtool+kernel+guest+test+tools+long modtool all-kernels ## run the long tests that need no root, the next three included
 	@$(MAKE) -C krx-modtool O=$(BUILD) test-long
 	$(PYTEST) -m long $(addprefix --ignore=,$(ROOT_TESTS))
 
-test-boot: deps-plugin+modtool+kernel+guest+test modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
+test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
 	$(PYTEST) -m long tests/guest
 
 test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin

@@ -71,10 +71,12 @@ CHECKPATCH = PATH=/usr/bin:$$PATH $(SOURCE)/scripts/checkpatch.pl --root=$(SOURC
 
 PATCHES := $(notdir $(wildcard patches/*.patch))
 
-# These fire on upstream's own lines that a patch edits or moves: BUG_ON()s, the
-# top-level Makefile, a linker script and a regular expression.
+# These fire on upstream's own lines that a patch edits or moves: BUG macros, the
+# top-level Makefile, linker scripts and a regular expression.
 lint-x86-krx-allocate-module-data-%: INHERITED := AVOID_BUG
 lint-x86-krx-patch-text-%: INHERITED := AVOID_BUG
+lint-x86-krx-read-the-tables-%: INHERITED := AVOID_BUG
+lint-x86-krx-move-the-kernel-s-tables-%: INHERITED := SPACING
 lint-x86-krx-wire-%: INHERITED := EMBEDDED_FILENAME
 lint-x86-krx-put-the-kernel-s-code-%: INHERITED := SPACING,SPLIT_STRING
 

@@ -32,6 +32,7 @@ verify() {
 	echo "  VERIFY  ${report##*$'\n'}"
 
 	mapfile -t modules < <(sed 's/\.o$/.ko/' modules.order)
+	((${#modules[@]})) || return 0
 	"$here/verify_modules.py" --modtool "$modtool" --system-map System.map "${modules[@]}"
 }
 

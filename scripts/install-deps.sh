@@ -66,9 +66,11 @@ want() {
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
 			python3-pytest rpm sbsigntool systemd time udev)
 		;;
+	tools)
+		wanted+=(bpftrace kexec-tools linux-perf)
+		;;
 	long)
-		wanted+=(bpftrace chromium chromium-driver kexec-tools linux-perf prometheus
-			prometheus-node-exporter python3-selenium)
+		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
 	debs)
 		wanted+=(apt-utils ccache git gpg mmdebstrap)
@@ -93,8 +95,8 @@ want() {
 		fi
 		;;
 	*)
-		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, long," \
-			"debs, debs_here, rpms, packages, lint"
+		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, tools," \
+			"long, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }

@@ -17,6 +17,8 @@
 
 /* Alone in its page, whose protection some ways change. */
 u8 probe_data[PAGE_SIZE] __aligned(PAGE_SIZE);
+/* The two exports only give the module an export table of each kind. */
+EXPORT_SYMBOL(probe_data);
 
 static u8 probe_out[PROBE_MAX_BYTES] __aligned(256);
 static void *probe_sink;
@@ -29,6 +31,7 @@ void *probe_get_sink(void)
 		memset(probe_sink, 0, PROBE_SINK_BYTES);
 	return probe_sink;
 }
+EXPORT_SYMBOL_GPL(probe_get_sink);
 
 static const struct probe_way *find_way(const char *name)
 {

@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What needs the kernel to read this module's tables. */
 #include <linux/bug.h>
-#include <linux/export.h>
 #include <linux/jump_label.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/static_call.h>
 
 #include "ways.h"
-
-/* Gives the module an export table of each kind. */
-EXPORT_SYMBOL(probe_data);
-EXPORT_SYMBOL_GPL(probe_get_sink);
 
 static u64 one(void)
 {

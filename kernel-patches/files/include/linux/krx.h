@@ -15,6 +15,9 @@
 /* /sys/kernel/krx */
 extern struct kobject *krx_kobj;
 
+/* Room that the linker script makes for a copy of one table and the flags of another. */
+extern unsigned long krx_mcount_loc[], krx_bugs_done[];
+
 /* Unmap every alias of new memory in the code region. Ignores data and NULL. */
 int krx_hide_code(void *addr);
 /* Clear memory from execmem_alloc() that is about to be freed. Ignores NULL. */
