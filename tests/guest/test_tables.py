@@ -108,6 +108,15 @@ def test_each_warning_of_a_module_comes_once_until_it_is_cleared(protected):
     assert lines() == [first, second, [], []]
 
 
+def test_module_that_is_half_gone_can_still_warn(protected_kernel):
+    with boot_with_probe(protected_kernel) as probe:
+        result = probe.guest.attempt(
+            "rmmod krx_probe; insmod /krx_probe.ko warns_at_exit=1; rmmod krx_probe"
+        )
+        assert result.status == 0, str(result)
+        assert result.log.count("WARNING: ") == 1, str(result)
+
+
 def test_warning_of_the_kernel_comes_once_until_it_is_cleared(protected):
     def warns():
         return "WARNING: " in protected.read("kernel_warn_once", 0).log

@@ -44,6 +44,17 @@ static long read_warn_once(const struct probe *probe)
 	return 0;
 }
 
+/* A parameter is freed when the kernel no longer counts the module's memory as a module's. */
+static bool warns_at_exit;
+
+static void free_parameter(void *value)
+{
+	WARN_ON_ONCE(warns_at_exit);
+}
+
+static const struct kernel_param_ops parameter = { .set = param_set_bool, .free = free_parameter };
+module_param_cb(warns_at_exit, &parameter, &warns_at_exit, 0);
+
 /* The kernel has a WARN_ON_ONCE() for a size that cannot be meant. */
 static long read_kernel_warn_once(const struct probe *probe)
 {

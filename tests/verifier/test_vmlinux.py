@@ -63,10 +63,9 @@ def test_build_fails_on_an_unproven_read(tree, function):
 
 def test_build_fails_on_a_reviewed_count_that_is_not_exact(tree):
     vmlinux = tree / "vmlinux"
-    vmlinux.write_bytes(
-        vmlinux.read_bytes().replace(b"\n__krx_read_code 1", b"\n__krx_read_code 2")
-    )
-    assert "stale-review: 2 findings were reviewed, not 1" in verify(tree).stderr
+    entry = b"\n__krx_read_code unchecked-read="
+    vmlinux.write_bytes(vmlinux.read_bytes().replace(entry + b"1", entry + b"2"))
+    assert "reviewed with unchecked-read=2, but has unchecked-read=1" in verify(tree).stderr
 
 
 def test_build_fails_on_an_unproven_module(tree, control_kernel):

@@ -1,17 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The reviewed list: the functions of a `vmlinux` that cannot be proven, and why that is safe.
 
+use std::collections::BTreeMap;
+
 use crate::elf::{Image, Place};
 use crate::{Error, Finding, MAX_REVIEWED, Report, Rule};
 
 const SECTION: &str = ".krx.reviewed";
 const FORMAT: &str = "krx-reviewed 1";
+/// After a finding under any other rule, the verifier may have missed whole paths.
+const EXCUSABLE: [Rule; 4] = [
+    Rule::UncheckedRead,
+    Rule::FixedReadOfCode,
+    Rule::UnprovenStackPointer,
+    Rule::UnknownInstruction,
+];
 
-/// A function whose findings do not count, as long as there are exactly so many.
+/// A function whose findings do not count, as long as each rule has exactly so many.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reviewed {
     pub function: String,
-    pub findings: usize,
+    pub findings: BTreeMap<Rule, usize>,
     pub reason: String,
 }
 
@@ -27,7 +36,10 @@ pub(crate) fn apply(image: &Image, report: &mut Report) -> Result<(), Error> {
     };
     for entry in parse(image.sections[index].bytes)? {
         let is_inside = |finding: &Finding| finding.function.as_ref() == Some(&entry.function);
-        let found = report.findings.iter().filter(|finding| is_inside(finding)).count();
+        let mut found = BTreeMap::new();
+        for finding in report.findings.iter().filter(|finding| is_inside(finding)) {
+            *found.entry(finding.rule).or_default() += 1;
+        }
         let mut namesakes = image
             .labels
             .iter()
@@ -39,9 +51,10 @@ pub(crate) fn apply(image: &Image, report: &mut Report) -> Result<(), Error> {
                 report.reviewed.push(entry);
                 continue;
             }
-            (Some(label), None) => {
-                (label.place, format!("{} findings were reviewed, not {found}", entry.findings))
-            }
+            (Some(label), None) => (
+                label.place,
+                format!("reviewed with {}, but has {}", list_of(&entry.findings), list_of(&found)),
+            ),
             (Some(_), Some(_)) => (list, "several functions have this name".to_owned()),
             (None, _) => (list, "no function has this name".to_owned()),
         };
@@ -71,7 +84,7 @@ fn parse(list: &[u8]) -> Result<Vec<Reviewed>, Error> {
             return Err(Error::Malformed("the reviewed list is too long"));
         }
         let entry = parse_entry(line)
-            .ok_or(Error::Malformed("a reviewed entry lacks its function, count or reason"))?;
+            .ok_or(Error::Malformed("a reviewed entry is not 'function rule=count: reason'"))?;
         if entries.iter().any(|earlier| earlier.function == entry.function) {
             return Err(Error::Malformed("a function is in the reviewed list twice"));
         }
@@ -80,12 +93,23 @@ fn parse(list: &[u8]) -> Result<Vec<Reviewed>, Error> {
     Ok(entries)
 }
 
+/// `function rule=count ...: reason`
 fn parse_entry(line: &str) -> Option<Reviewed> {
-    let (function, rest) = line.split_once(' ')?;
-    let (count, reason) = rest.split_once(' ')?;
-    Some(Reviewed {
-        function: function.to_owned(),
-        findings: count.parse().ok().filter(|&count| count > 0)?,
-        reason: Some(reason.trim()).filter(|reason| !reason.is_empty())?.to_owned(),
-    })
+    let (subject, reason) = line.split_once(": ")?;
+    let (function, counts) = subject.split_once(' ')?;
+    let mut findings = BTreeMap::new();
+    for field in counts.split(' ') {
+        let (rule, count) = field.split_once('=')?;
+        let rule = Rule::from_name(rule).filter(|rule| EXCUSABLE.contains(rule))?;
+        if findings.insert(rule, count.parse().ok().filter(|&count| count > 0)?).is_some() {
+            return None;
+        }
+    }
+    let reason = Some(reason.trim()).filter(|reason| !reason.is_empty())?;
+    Some(Reviewed { function: function.to_owned(), findings, reason: reason.to_owned() })
+}
+
+fn list_of(findings: &BTreeMap<Rule, usize>) -> String {
+    let counts: Vec<_> = findings.iter().map(|(rule, count)| format!("{rule}={count}")).collect();
+    if counts.is_empty() { "no finding".to_owned() } else { counts.join(" ") }
 }

@@ -121,7 +121,7 @@ impl Rule {
             Self::StaleReview => Entry {
                 name: "stale-review",
                 meaning: "An entry in the reviewed list of a vmlinux does not name exactly one \
-                          function, or that function has another number of findings.",
+                          function, or that function has other findings.",
                 fix: "Check the new reads, or review the function again and correct its entry in \
                       arch/x86/krx/reviewed.S.",
             },

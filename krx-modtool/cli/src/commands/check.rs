@@ -195,6 +195,6 @@ impl From<krx_verifier::Finding> for Finding {
 
 impl From<krx_verifier::Reviewed> for Reviewed {
     fn from(krx_verifier::Reviewed { function, findings, reason }: krx_verifier::Reviewed) -> Self {
-        Self { function, findings, reason }
+        Self { function, findings: findings.values().sum(), reason }
     }
 }

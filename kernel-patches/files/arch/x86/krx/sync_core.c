@@ -9,4 +9,4 @@ noinstr void krx_iret_to_self(void)
 {
 	iret_to_self();
 }
-EXPORT_SYMBOL_GPL(krx_iret_to_self);
+EXPORT_SYMBOL(krx_iret_to_self);
