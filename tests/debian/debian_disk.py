@@ -31,6 +31,8 @@ class Shell(Chroot):
             mount -t sysfs -o ro sys /sys
             mount -t tmpfs firmware /sys/firmware
             mount -t tmpfs run /run
+            # systemd 257 takes our PID namespace for a container, where GRUB's hook does nothing.
+            mount --bind /usr/bin/false /usr/bin/systemd-detect-virt
             export DEBIAN_FRONTEND=noninteractive
             {script}
         """)

@@ -72,6 +72,8 @@ def test_debug_package_resolves_a_function_to_its_line(unpacked):
 
 def test_piuparts_passes(suite, debs, test_root, tmp_path):
     wanted = [deb for name, deb in debs.items() if not name.endswith("-dbg")]
+    # Debian 13's debconf makes this when apt first installs anything, and keeps it.
+    (test_root / "var/cache/debconf/tmp.ci").mkdir(parents=True, exist_ok=True)
     options = [f"--existing-chroot={test_root}", f"--distribution={suite}", "--keep-sources-list"]
     options += [f"--tmpdir={tmp_path}", f"--mirror={mirror()}", "--no-adequate"]
     output = run("unshare", "--mount", tool("piuparts", "piuparts"), *options, *wanted)
