@@ -28,13 +28,14 @@ PERMISSIONS = {
     "ACCESS_USERSPACE": "supervisor read access in kernel mode",
     "ACCESS_NULL": "NULL pointer dereference",
 }
-# The two STACK_FRAME cases are left out: they need frame pointers, and kernels with ORC have none.
 USER_COPIES = dict.fromkeys(
     [
         "USERCOPY_SLAB_SIZE_TO",
         "USERCOPY_SLAB_SIZE_FROM",
         "USERCOPY_SLAB_WHITELIST_TO",
         "USERCOPY_SLAB_WHITELIST_FROM",
+        "USERCOPY_STACK_FRAME_TO",
+        "USERCOPY_STACK_FRAME_FROM",
         "USERCOPY_STACK_BEYOND",
         "USERCOPY_FOLIO",
         "USERCOPY_KERNEL",
@@ -88,4 +89,7 @@ def test_protected_result(protected, crash):
 @pytest.mark.long
 @pytest.mark.parametrize("crash", [crash for crash in PROTECTED if crash not in WITHOUT_CONTROL])
 def test_control_lets_it_through(bare, crash):
-    assert "FAIL" in provoke(bare, crash).log
+    result = provoke(bare, crash)
+    # The stack cases do not complain when their bad copy comes back.
+    assert ("attempting bad" if "USERCOPY_STACK" in crash else "FAIL") in result.log, str(result)
+    assert not result.killed, str(result)
