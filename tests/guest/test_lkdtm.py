@@ -49,29 +49,30 @@ INITIALISATION = dict.fromkeys(
 GUARDED = {"USERCOPY_VMALLOC": "Good, copy_to_user() failed"}
 PROTECTED = PERMISSIONS | USER_COPIES | GUARDED | INITIALISATION
 # No option or parameter lets these succeed.
-WITHOUT_CONTROL = ["EXEC_NULL", "ACCESS_NULL", *GUARDED]
+WITHOUT_CONTROL = ["WRITE_KERN", "EXEC_NULL", "ACCESS_NULL", *GUARDED]
 
 
-def lkdtm_guest(kernel, directory, parameters):
+def lkdtm_guest(kernel, directory, machine):
     source = directory / "lkdtm"
     shutil.copytree(kernel.tree / "source/drivers/misc/lkdtm", source)
     shutil.copytree(ROOT / "tests/lkdtm", source, dirs_exist_ok=True)
     # With checks of its own it could not copy the function that it then tries to run.
     module = kernel.build_module(source, plugin=False)
-    with boot(kernel, Machine(parameters=parameters), [module]) as guest:
+    with boot(kernel, machine, [module]) as guest:
         guest.run("insmod /lkdtm.ko")
         yield guest
 
 
 @pytest.fixture(scope="module")
 def protected(protected_kernel, tmp_path_factory):
-    yield from lkdtm_guest(protected_kernel, tmp_path_factory.mktemp("lkdtm"), "krx.modules=off")
+    machine = Machine(parameters="krx.modules=off")
+    yield from lkdtm_guest(protected_kernel, tmp_path_factory.mktemp("lkdtm"), machine)
 
 
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
-    parameters = "rodata=off noexec=off clearcpuid=smep,smap"
-    yield from lkdtm_guest(Kernel.mini("bare"), tmp_path_factory.mktemp("lkdtm"), parameters)
+    machine = Machine(cpu_flags="nx=off,smep=off,smap=off", parameters="rodata=off")
+    yield from lkdtm_guest(Kernel.mini("bare"), tmp_path_factory.mktemp("lkdtm"), machine)
 
 
 def provoke(guest, crash):
@@ -93,3 +94,9 @@ def test_control_lets_it_through(bare, crash):
     # The stack cases do not complain when their bad copy comes back.
     assert ("attempting bad" if "USERCOPY_STACK" in crash else "FAIL") in result.log, str(result)
     assert not result.killed, str(result)
+
+
+@pytest.mark.long
+def test_control_reads_the_function_that_it_cannot_write(bare):
+    """A module's code is read-only even with rodata=off."""
+    assert READ_ONLY in provoke(bare, "WRITE_KERN").log

@@ -52,15 +52,20 @@ def test_perf_names_the_functions_of_samples_and_their_callers(perf):
     assert perf.guest.violations() == 0
 
 
+def run_bpftrace(probe, script, command):
+    # Without BTF it includes this header, though no script here uses a type of the kernel's.
+    return probe.guest.output(f"""
+        mkdir -p /tmp/include/linux; touch /tmp/include/linux/types.h
+        bpftrace -I /tmp/include -c '{command}' -e '{script}'""")
+
+
 def test_bpftrace_follows_calls_returns_and_events(bpftrace):
     script = r"""
         kprobe:probe_ioctl { printf("entry %s\n%s", comm, kstack); }
         kretprobe:probe_ioctl { printf("returned %d\n", retval); }
         tracepoint:sched:sched_process_exit { printf("exit %s\n", comm); }"""
     command = f"/bin/probe load8 {bpftrace.targets['kernel-data']:#x}"
-    # Without BTF it includes this header for a tracepoint, though the script uses no type.
-    bpftrace.guest.run("mkdir -p /tmp/include/linux; touch /tmp/include/linux/types.h")
-    output = bpftrace.guest.output(f"bpftrace -I /tmp/include -c '{command}' -e '{script}'")
+    output = run_bpftrace(bpftrace, script, command)
     assert re.search(r"entry probe\s+probe_ioctl\+\d+\n(.+\n)*?\s+do_syscall_64\+", output), output
     assert "returned 8" in output
     assert "exit probe" in output
@@ -72,7 +77,7 @@ def words_that_bpftrace_reads(probe):
         f'printf("{target} %lx\\n", *kptr((uint64 *){address:#x}));'
         for target, address in probe.targets.items()
     )
-    output = probe.guest.output(f"bpftrace -c /bin/true -e 'kprobe:do_exit {{ {reads} exit(); }}'")
+    output = run_bpftrace(probe, f"kprobe:do_exit {{ {reads} exit(); }}", "/bin/true")
     words = dict(re.findall(r"^(\w+-\w+) (\w+)$", output, re.MULTILINE))
     assert set(words) == set(probe.targets), output
     return {
