@@ -2,8 +2,7 @@
 /* One copy of an IRET, which cannot be proven, so that it takes one reviewed entry. */
 
 #include <linux/export.h>
-
-#include <asm/sync_core.h>
+#include <linux/sync_core.h>
 
 noinstr void krx_iret_to_self(void)
 {
