@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A guest's page tables and memory as QEMU sees them, with no help from its kernel."""
 
+import random
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from .memory import PAGE
 KERNEL_MAP = 0xFFFFFFFF80000000
 LARGE_PAGE = 2 << 20
 TLB_ENTRY = re.compile(r"^(\w{16}): (\w{16}) (\S{9})", re.MULTILINE)
+# Stands for a hole in the address space, so that no run spans one. It matches nothing.
+HOLE = random.Random(0).randbytes(PAGE)
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,13 @@ class Snapshot:
 
     def copies(self) -> Copies:
         """The runs of 64 hidden bytes that readable memory holds."""
+        hidden: dict[int, bytes] = {}
+        for page in self.hidden:
+            hidden[page.address] = self._ram[page.frame : page.frame + PAGE]
+            hidden[page.address + PAGE] = HOLE
+        addresses = list(hidden)
         contents = {
-            "secret": self._join(page.frame for page in self.hidden),
+            "secret": b"".join(hidden.values()),
             "public": self._public,
             "memory": self._join(self._frames),
         }
@@ -85,8 +93,9 @@ class Snapshot:
             path.unlink()
         found = [(int(at), int(of)) for kind, at, of in map(str.split, lines) if kind == "secret"]
         secret = [
-            f"{self.hidden[of // PAGE].address + of % PAGE:#x}"
+            f"{addresses[of // PAGE] + of % PAGE:#x}"
             f" in frame {self._frames[at // PAGE] + at % PAGE:#x}"
+            f": {contents['secret'][of : of + 64].hex()}"
             for at, of in found
         ]
         return Copies(len(lines) - len(secret), secret)
