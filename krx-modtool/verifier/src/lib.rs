@@ -44,7 +44,9 @@ pub fn verify(file: &[u8]) -> Result<Report, Error> {
     let image = elf::Image::parse(file)?;
     let mut faults = report::Faults::default();
     elf::check_layout(&image, &mut faults);
-    let program = code::Program::build(&image, &mut faults)?;
+    let units = elf::Units::read(&image, &mut faults);
+    units.check_data(&image, &mut faults);
+    let program = code::Program::build(&image, &units, &mut faults)?;
     let data_imports = proof::prove(&program, &mut faults)?;
     let mut report = Report::new(&image, faults, program.statistics, &data_imports);
     reviewed::apply(&image, &mut report)?;

@@ -15,6 +15,7 @@ pub enum Rule {
     ForeignLimit,
     WritableCode,
     DataInCode,
+    BadUnit,
     StaleReview,
 }
 
@@ -26,7 +27,7 @@ struct Entry {
 
 impl Rule {
     /// Every rule, in the contract's order.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::UncheckedRead,
         Self::FixedReadOfCode,
         Self::UnprovenStackPointer,
@@ -36,6 +37,7 @@ impl Rule {
         Self::ForeignLimit,
         Self::WritableCode,
         Self::DataInCode,
+        Self::BadUnit,
         Self::StaleReview,
     ];
 
@@ -117,6 +119,14 @@ impl Rule {
                 name: "data-in-code",
                 meaning: "An executable section holds data, which cannot be read there.",
                 fix: "Move the data to .rodata or .data.",
+            },
+            Self::BadUnit => Entry {
+                name: "bad-unit",
+                meaning: "The table .krx.units is malformed or referred to, or the code would not \
+                          do the same once the loader has moved the units that it lists.",
+                fix: "Rebuild the module against the headers of the kR^X kernel. In assembly, end \
+                      the last path of a section with int3, and name another function's code by \
+                      that function's own symbol.",
             },
             Self::StaleReview => Entry {
                 name: "stale-review",

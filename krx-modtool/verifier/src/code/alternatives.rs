@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::op::{Flow, Op, OpId, mark};
 use super::tables::{Kind, Row, Tables};
-use super::{Detour, Program};
+use super::{Detour, Program, boundaries};
 use crate::elf::Address;
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule};
@@ -58,6 +58,10 @@ pub fn expand(
             .any(|id| program.op(id).is(mark::TEMPLATE))
         {
             faults.add(Rule::BadControlFlow, place, "the alternative patches a replacement");
+        } else if let Err(why) =
+            boundaries::check_alternative(program, &alternative.site, &alternative.replacement)
+        {
+            faults.add(Rule::BadUnit, place, why);
         } else {
             copy(program, &alternative, &mut branches, faults);
         }

@@ -112,6 +112,9 @@ impl Sweep<'_, '_> {
         let image = self.program.image;
         let bytes = image.sections[span.section].bytes;
         let section = image.address_of(Place { section: span.section, offset: 0 });
+        let units = self.program.units;
+        let moves = !units.boundaries(span.section).is_empty();
+        let mut unit = 0..0;
         let mut instruction = Instruction::default();
         while decoder.ip() < end {
             if self.program.ops.len() >= MAX_INSTRUCTIONS {
@@ -142,12 +145,26 @@ impl Sweep<'_, '_> {
             while let Some((relocation, rest)) =
                 relocations.split_first().filter(|(first, _)| first.offset < instruction.next_ip())
             {
-                if let Err(why) =
-                    operands.relocate(relocation, &decoder.get_constant_offsets(&instruction))
-                {
-                    self.faults.add(Rule::BadRelocation, place, why);
+                let meant =
+                    operands.relocate(relocation, &decoder.get_constant_offsets(&instruction));
+                match meant.map(|meant| units.check_reference(relocation, meant)) {
+                    Err(why) => self.faults.add(Rule::BadRelocation, place, why),
+                    Ok(Err(why)) => self.faults.add(Rule::BadUnit, place, why),
+                    Ok(Ok(())) => {}
                 }
                 *relocations = rest;
+            }
+            if let Some(target) = moves.then(|| operands.unrelocated_target()).flatten() {
+                if !unit.contains(&place.offset) {
+                    unit = units.around(place).unwrap_or_default();
+                }
+                if !unit.contains(&target) {
+                    self.faults.add(
+                        Rule::BadUnit,
+                        place,
+                        "the operand leaves its unit with no relocation",
+                    );
+                }
             }
             let is_known = lift_common(&operands, &self.limits, op)
                 || lift_rare(&operands, &mut self.factory, op);

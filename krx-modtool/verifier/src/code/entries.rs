@@ -23,7 +23,7 @@ pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], fau
     let mut relocations = Vec::new();
     for (index, section) in image.sections.iter().enumerate() {
         let place = |offset| Place { section: index, offset };
-        if !section.is_loaded() || section.is_code() {
+        if !section.is_loaded() || section.is_code() || section.lists_units() {
             continue;
         }
         if image.linked {

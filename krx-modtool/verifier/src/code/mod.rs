@@ -3,6 +3,7 @@
 
 mod allow;
 mod alternatives;
+mod boundaries;
 mod decode;
 mod entries;
 mod lift;
@@ -17,7 +18,7 @@ mod tables;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::elf::{ABSOLUTE, Address, Image, Meaning, Place};
+use crate::elf::{ABSOLUTE, Address, Image, Meaning, Place, Units};
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule, Statistics};
 use op::{Flow, NOWHERE, OUTSIDE, Op, OpId, mark};
@@ -48,6 +49,7 @@ pub enum Detour {
 
 pub struct Program<'a> {
     pub image: &'a Image<'a>,
+    pub units: &'a Units,
     /// Each section's instructions and its end, then the copies of the replacements.
     pub ops: Vec<Op>,
     /// The image's meanings, with the imports that are called known as code.
@@ -67,19 +69,27 @@ pub struct Program<'a> {
     first_copy: OpId,
     /// The position at which each copy runs.
     copy_positions: Vec<u32>,
+    /// The instructions that start a unit which moves, other than a section's first.
+    unit_starts: Vec<OpId>,
 }
 
 impl<'a> Program<'a> {
-    pub fn build(image: &'a Image<'a>, faults: &mut Faults) -> Result<Self, Error> {
-        let mut program = Self::empty(image)?;
+    pub fn build(
+        image: &'a Image<'a>,
+        units: &'a Units,
+        faults: &mut Faults,
+    ) -> Result<Self, Error> {
+        let mut program = Self::empty(image, units)?;
         let mut references = decode::decode(&mut program, faults)?;
         program.first_copy = program.ops.len() as OpId;
+        boundaries::mark_starts(&mut program, faults);
         let tables = tables::Tables::find(image, faults);
         for copy in alternatives::expand(&mut program, &tables, faults)? {
             let is_call = program.op(copy).flow == Flow::Call;
             if is_call { &mut references.calls } else { &mut references.jumps }.push(copy);
         }
         references.jumps.extend(patch_sites::apply(&mut program, &tables, faults));
+        boundaries::mark_overruns(&mut program);
         entries::mark_entries(&mut program, &tables, &references.taken, faults);
         // Calls go first, since they make entry points.
         for &branch in references.calls.iter().chain(&references.jumps) {
@@ -92,7 +102,7 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
-    fn empty(image: &'a Image<'a>) -> Result<Self, Error> {
+    fn empty(image: &'a Image<'a>, units: &'a Units) -> Result<Self, Error> {
         let mut spans = Vec::new();
         let mut spans_by_section = vec![Span::default(); image.sections.len()];
         let (mut code_bytes, mut start) = (0, 0);
@@ -114,6 +124,7 @@ impl<'a> Program<'a> {
         }
         Ok(Self {
             image,
+            units,
             ops: Vec::with_capacity((code_bytes / 3 + spans.len()).min(MAX_INSTRUCTIONS)),
             meanings: image.meanings.clone(),
             statistics: Statistics { code_bytes, ..Statistics::default() },
@@ -125,6 +136,7 @@ impl<'a> Program<'a> {
             sites: BTreeMap::new(),
             first_copy: 0,
             copy_positions: Vec::new(),
+            unit_starts: Vec::new(),
         })
     }
 

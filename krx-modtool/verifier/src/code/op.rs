@@ -174,6 +174,10 @@ pub mod mark {
     pub const MAY_CALL: u16 = 1 << 10;
     /// Its exception handler writes `%rsp`.
     pub const FAULT_MOVES_STACK: u16 = 1 << 11;
+    /// The loader may part it from the instruction before it.
+    pub const STARTS_UNIT: u16 = 1 << 12;
+    /// Goes on to an instruction that the loader moves elsewhere.
+    pub const OVERRUNS_UNIT: u16 = 1 << 13;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -83,14 +83,14 @@ impl<'a> Operands<'a> {
         }
     }
 
-    /// Applies a relocation that starts within the instruction.
+    /// Applies a relocation that starts within the instruction, and returns the address it means.
     pub fn relocate(
         &mut self,
         relocation: &Relocation,
         fields: &ConstantOffsets,
-    ) -> Result<(), &'static str> {
+    ) -> Result<Address, &'static str> {
         let instruction = self.instruction;
-        let Relocation { offset, patch, target } = *relocation;
+        let Relocation { offset, patch, target, .. } = *relocation;
         let field = (offset.wrapping_sub(instruction.ip()) as usize, patch.size() as usize);
         // The CPU adds a relative field to the instruction's end, not to the field's own address.
         let from_end = target.plus(instruction.next_ip().wrapping_sub(offset) as i64);
@@ -102,13 +102,15 @@ impl<'a> Operands<'a> {
                 _ => return Err("the type of the relocation does not fit the addressing mode"),
             };
             (self.displacement, self.displacement_symbol) = (Some(value), Some(symbol));
+            Ok(symbol)
         } else if field != (fields.immediate_offset(), fields.immediate_size()) {
-            return Err("the relocation patches something other than one whole operand");
+            Err("the relocation patches something other than one whole operand")
         } else if instruction.op0_kind() == OpKind::NearBranch64 {
             if patch != Patch::Relative32 {
                 return Err("a branch has an absolute relocation");
             }
             self.immediate = Some(from_end);
+            Ok(from_end)
         } else {
             let is_exact = matches!(
                 (patch, instruction.op1_kind()),
@@ -118,8 +120,22 @@ impl<'a> Operands<'a> {
             );
             self.immediate = Some(if is_exact { target } else { Address::UNKNOWN });
             self.immediate_symbol = Some(target);
+            Ok(target)
         }
-        Ok(())
+    }
+
+    /// The offset in its own section that a branch or a `%rip`-relative operand names with no
+    /// relocation.
+    #[inline]
+    pub fn unrelocated_target(&self) -> Option<u64> {
+        let instruction = self.instruction;
+        if instruction.op0_kind() == OpKind::NearBranch64 {
+            self.immediate.is_none().then(|| instruction.near_branch64())
+        } else if instruction.is_ip_rel_memory_operand() {
+            self.displacement.is_none().then(|| instruction.ip_rel_memory_address())
+        } else {
+            None
+        }
     }
 
     pub fn branch_target(&self) -> Address {

@@ -26,6 +26,8 @@ struct Sites<'a, 'b> {
     copies: Vec<(u32, OpId)>,
     /// The jump labels that are nops in the file.
     jumps: Vec<OpId>,
+    /// The short jump labels whose destination lies in another unit.
+    strays: Vec<OpId>,
 }
 
 /// Applies all the tables, and returns the nops that have become branches.
@@ -38,7 +40,7 @@ pub fn apply<'a, 'b>(
         program.copy_positions.iter().copied().zip(program.first_copy..).collect();
     copies.retain(|&(_, id)| program.op(id).length != 0);
     copies.sort_unstable();
-    let mut sites = Sites { program, copies, jumps: Vec::new() };
+    let mut sites = Sites { program, copies, jumps: Vec::new(), strays: Vec::new() };
     let handlers: [(Kind, Handler<'a, 'b>); 11] = [
         (Kind::Exceptions, Sites::exception),
         (Kind::Bugs, Sites::bug),
@@ -64,6 +66,9 @@ pub fn apply<'a, 'b>(
                 Err(why) => faults.add(Rule::BadControlFlow, row.place, why),
             }
         }
+    }
+    for &id in &sites.strays {
+        sites.program.refuse(faults, Rule::BadUnit, id, "a short jump label leaves its unit");
     }
     sites.trampolines();
     sites.runtime_constants();
@@ -144,6 +149,9 @@ impl Sites<'_, '_> {
         let is_near = from.section == to.section
             && i8::try_from(to.offset as i64 - from.offset as i64 - 2).is_ok();
         require(op.length == 5 || is_near, "a short jump label cannot reach its destination")?;
+        if op.length != 5 && self.program.units.around(from) != self.program.units.around(to) {
+            self.strays.push(id);
+        }
         let op = self.program.op_mut(id);
         (op.flow, op.target, op.marks) = (Flow::Branch, target, op.marks & !mark::PADDING);
         if is_nop {

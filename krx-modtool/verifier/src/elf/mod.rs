@@ -4,6 +4,7 @@
 mod layout;
 mod relocation;
 mod symbols;
+mod units;
 
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
@@ -13,6 +14,7 @@ use crate::{Error, MAX_FILE_SIZE};
 pub use layout::check_layout;
 pub use relocation::{Patch, Relocation};
 pub use symbols::{ABSOLUTE, Address, Anchor, Label, Meaning, OPAQUE, Role};
+pub use units::Units;
 
 /// The kernel's `KSYM_NAME_LEN`. Longer names are cut, so that they cost no more than this.
 const MAX_NAME: usize = 512;

@@ -37,6 +37,8 @@ pub struct Relocation {
     pub patch: Patch,
     /// The symbol plus the addend.
     pub target: Address,
+    /// The offset in the target's section whose unit the loader moves the target with.
+    pub follows: i64,
 }
 
 impl Image<'_> {
@@ -95,9 +97,15 @@ impl Image<'_> {
         if offset.saturating_add(patch.size()) > section.bytes.len() as u64 {
             return Err("the relocation patches bytes outside its section");
         }
-        let symbol = self
-            .symbol_address(entry.r_sym(Le, false) as usize)
-            .ok_or("the relocation names a missing symbol")?;
-        Ok(Some(Relocation { offset, patch, target: symbol.plus(entry.r_addend.get(Le)) }))
+        let (index, addend) = (entry.r_sym(Le, false) as usize, entry.r_addend.get(Le));
+        let symbol = self.symbol_address(index).ok_or("the relocation names a missing symbol")?;
+        let follows = match self.symbols[index].st_type() {
+            elf::STT_SECTION if patch == Patch::Relative32 && section.is_code() => {
+                addend.wrapping_add(4)
+            }
+            elf::STT_SECTION => addend,
+            _ => symbol.offset,
+        };
+        Ok(Some(Relocation { offset, patch, target: symbol.plus(addend), follows }))
     }
 }

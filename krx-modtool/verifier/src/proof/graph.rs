@@ -115,7 +115,7 @@ impl Graph {
                 edges.targets.push(op.target);
             }
             is_filler &= op.is(mark::PADDING) || matches!(op.flow, Flow::Stop | Flow::End);
-            falls_in = op.flow.falls_through() && !op.is(mark::TEMPLATE);
+            falls_in = op.flow.falls_through() && !op.is(mark::TEMPLATE | mark::OVERRUNS_UNIT);
         }
         edges.is_filler.push(is_filler);
         edges.starts.push(edges.targets.len() as u32);

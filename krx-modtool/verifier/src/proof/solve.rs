@@ -132,7 +132,11 @@ impl Solver<'_> {
             if op.is(mark::LABEL | mark::ENTRY) && id != first {
                 return self.follow(id - 1, id, state);
             }
-            if op.is(mark::REPLACED | mark::FAULTS | mark::MAY_CALL | mark::TEMPLATE)
+            if op.is(mark::REPLACED
+                | mark::FAULTS
+                | mark::MAY_CALL
+                | mark::TEMPLATE
+                | mark::OVERRUNS_UNIT)
                 && !self.before_patchable(id, op, state)
             {
                 return;
@@ -155,6 +159,10 @@ impl Solver<'_> {
     fn before_patchable(&mut self, id: OpId, op: &Op, state: &mut State) -> bool {
         if op.is(mark::TEMPLATE) {
             self.breaches.insert((id, (Rule::BadControlFlow, "control runs into a replacement")));
+            return false;
+        }
+        if op.is(mark::OVERRUNS_UNIT) {
+            self.breaches.insert((id, (Rule::BadUnit, "control runs off the end of the unit")));
             return false;
         }
         for copy in self.program.detours(id, Detour::Alternative) {

@@ -74,3 +74,27 @@
 .macro nop5
 	.byte 0x0f, 0x1f, 0x44, 0, 0
 .endm
+
+.macro unit_row start, size, entry=0xffff, alignment=0, version=1
+	.pushsection .krx.units, "a"
+	.long \start - ., \size
+	.short \entry
+	.byte \alignment, \version
+	.popsection
+.endm
+
+.macro unit start, end, entry=0xffff
+	unit_row \start, \end-\start, \entry
+.endm
+
+# A branch with a relocation, as between two sections.
+.macro far opcode, to
+	.byte \opcode
+	.reloc ., R_X86_64_PC32, \to - 4
+	.long 0
+.endm
+
+.macro phantom traps=1
+	nop
+	.fill \traps, 1, 0xcc
+.endm

@@ -14,3 +14,4 @@ mod sections;
 mod simulation;
 mod stack;
 mod support;
+mod units;

@@ -2,7 +2,7 @@
 //! Soundness by experiment: random functions run on hostile values in a small model of the machine,
 //! and no read that the verifier let pass may land in code.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 
 use fastrand::Rng;
@@ -224,13 +224,14 @@ fn source(function: usize, steps: &[Step]) -> String {
     text + &format!(".L{function}_{STEPS}: ret; .balign {STEP_SIZE}\n")
 }
 
+fn random_function(random: &mut Rng) -> [Step; STEPS] {
+    let favourite = Address::random(random);
+    [(); STEPS].map(|()| Step::random(random, favourite))
+}
+
 fn experiment(seed: u64) {
     let mut random = Rng::with_seed(seed);
-    let mut generate = |_| {
-        let favourite = Address::random(&mut random);
-        [(); STEPS].map(|()| Step::random(&mut random, favourite))
-    };
-    let functions: Vec<_> = (0..4000).map(&mut generate).collect();
+    let functions: Vec<_> = (0..4000).map(|_| random_function(&mut random)).collect();
     let text: String =
         functions.iter().enumerate().map(|(number, steps)| source(number, steps)).collect();
     let report = verify(&assemble(&(text + "trap: int3"))).unwrap();
@@ -255,6 +256,42 @@ fn experiment(seed: u64) {
 #[test]
 fn no_proven_read_lands_in_code() {
     experiment(0);
+}
+
+/// The steps that are refused when each is a block, laid out in `order` with phantoms between.
+fn refused_in_order(functions: &[[Step; STEPS]], order: &[usize]) -> BTreeSet<(usize, usize)> {
+    const BLOCK_SIZE: usize = 2 * STEP_SIZE;
+    let mut text = String::new();
+    for (function, steps) in functions.iter().enumerate() {
+        writeln!(text, ".globl f{function}; f{function}: jmp .L{function}_0").unwrap();
+        for &number in order {
+            let code = steps.get(number).map_or("ret".to_owned(), |step| {
+                format!("{}; jmp .L{function}_{}", step.text(function), number + 1)
+            });
+            writeln!(text, "phantom; .balign {BLOCK_SIZE}; .L{function}_{number}: {code}").unwrap();
+        }
+        writeln!(text, ".balign {BLOCK_SIZE}").unwrap();
+    }
+    let findings = verify(&assemble(&(text + "trap: int3"))).unwrap().findings;
+    assert!(findings.iter().all(|finding| finding.rule == Rule::UncheckedRead));
+    let blocks = findings.iter().map(|finding| finding.offset as usize / BLOCK_SIZE);
+    blocks.map(|block| (block / (order.len() + 1), order[block % (order.len() + 1) - 1])).collect()
+}
+
+#[test]
+fn the_order_of_blocks_does_not_change_the_verdict() {
+    let mut random = Rng::with_seed(0);
+    let functions: Vec<_> = (0..1000).map(|_| random_function(&mut random)).collect();
+    let mut order: Vec<_> = (0..=STEPS).collect();
+    let refused = refused_in_order(&functions, &order);
+    let is_read = |step: &&Step| matches!(step, Step::Read(_) | Step::Load(..));
+    let reads = functions.iter().flatten().filter(is_read).count();
+    assert!((500..reads - 500).contains(&refused.len()), "{} of {reads}", refused.len());
+    order.reverse();
+    for _ in 0..3 {
+        assert_eq!(refused_in_order(&functions, &order), refused, "{order:?}");
+        random.shuffle(&mut order);
+    }
 }
 
 #[test]
