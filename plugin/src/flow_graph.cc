@@ -10,10 +10,7 @@ namespace {
 double frequency_of(const rtx_insn *insn)
 {
 	const_basic_block block = BLOCK_FOR_INSN(insn);
-	const profile_count calls = ENTRY_BLOCK_PTR_FOR_FN(cfun)->count;
-	if (!block || !block->count.initialized_p() || !calls.nonzero_p())
-		return 0;
-	return block->count.to_sreal_scale(calls).to_double();
+	return block ? runs_per_call(block->count).value_or(0) : 0;
 }
 
 double branch_probability(const rtx_insn *jump)
@@ -269,6 +266,14 @@ void number_frames(FlowGraph &graph)
 }
 
 } // namespace
+
+std::optional<double> runs_per_call(profile_count count)
+{
+	const profile_count calls = ENTRY_BLOCK_PTR_FOR_FN(cfun)->count;
+	if (!count.initialized_p() || !calls.nonzero_p())
+		return std::nullopt;
+	return count.to_sreal_scale(calls).to_double();
+}
 
 bool is_taken_label(const rtx_insn *insn)
 {

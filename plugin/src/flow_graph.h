@@ -59,6 +59,9 @@ FlowGraph build_flow_graph();
 // lie on that edge alone. Returns the detour's only step.
 int add_detour(FlowGraph &graph, int from);
 
+// GCC's guess of how often code with this count runs in one call, if it has made one.
+std::optional<double> runs_per_call(profile_count count);
+
 // Whether insn is a label, or what is left of one, whose address is taken.
 bool is_taken_label(const rtx_insn *insn);
 

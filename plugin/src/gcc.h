@@ -5,6 +5,8 @@
 // GCC poisons names that the standard library uses, so the library comes first.
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>

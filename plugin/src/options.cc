@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "options.h"
 
+#include "random.h"
+
 namespace krx {
 namespace {
 
 constexpr int top_level = 4;
 constexpr int checks_off = -1;
+constexpr int most_entropy = 256;
 // A later version is added here. None is dropped, since old kernels still build drivers.
 constexpr std::string_view contracts[] = { "1" };
 
@@ -37,6 +40,27 @@ bool parse_level(std::string_view value, int &level)
 	}
 	error("krx: unknown value %qs for %<checks%>; use 0, 1, 2, 3, 4 or off",
 	      std::string(value).c_str());
+	return false;
+}
+
+bool parse_entropy(std::string_view value, int &bits)
+{
+	const char *end = value.data() + value.size();
+	auto [stop, problem] = std::from_chars(value.data(), end, bits);
+	if (problem == std::errc() && stop == end && bits >= 0 && bits <= most_entropy)
+		return true;
+	error("krx: unknown value %qs for %<entropy%>; give a number of bits from 0 to %d",
+	      std::string(value).c_str(), most_entropy);
+	return false;
+}
+
+bool is_known_unit_format(std::string_view version)
+{
+	if (version == "1")
+		return true;
+	error("krx: this plugin does not know version %qs of the table of units; "
+	      "upgrade krx-gcc-plugin to the one that came with the kernel",
+	      std::string(version).c_str());
 	return false;
 }
 
@@ -86,6 +110,7 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 	int level = top_level;
 	// A kernel names its contract after its settings, and a driver's own flags follow.
 	std::optional<int> kernel_level;
+	const char *seed_file = nullptr;
 	bool valid = true;
 
 	for (int i = 0; i < plugin.argc; i++) {
@@ -95,12 +120,19 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 			valid &= parse_level(value, level);
 		} else if (key == "without") {
 			valid &= disable_rules(value, options);
+		} else if (key == "entropy") {
+			valid &= parse_entropy(value, options.entropy);
+		} else if (key == "seed-file") {
+			seed_file = plugin.argv[i].value ? plugin.argv[i].value : "";
+		} else if (key == "units") {
+			valid &= is_known_unit_format(value);
+			options.units = true;
 		} else if (key == "contract") {
 			valid &= is_known_contract(value);
 			kernel_level = kernel_level.value_or(level);
 		} else {
 			error("krx: unknown argument %qs; the arguments are %<checks%>, "
-			      "%<without%> and %<contract%>",
+			      "%<without%>, %<entropy%>, %<seed-file%>, %<units%> and %<contract%>",
 			      plugin.argv[i].key);
 			valid = false;
 		}
@@ -112,6 +144,13 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 	}
 	if (!valid)
 		return std::nullopt;
+
+	if (options.entropy) {
+		std::optional<Digest> seed = read_seed(seed_file);
+		if (!seed)
+			return std::nullopt;
+		options.seed = *seed;
+	}
 
 	options.checks = level != checks_off;
 	options.flags_liveness = level >= 1;

@@ -4,10 +4,17 @@
 
 #include "gcc.h"
 
+#include "blake2s.h"
+
 namespace krx {
 
-// What the level and `without=` leave switched on. docs/contract.md defines the names.
 struct Options {
+	// In bits for each function. With 0, blocks stay in the compiler's order.
+	int entropy = 30;
+	Digest seed = {};
+	bool units = false;
+
+	// What the level and `without=` leave switched on. docs/contract.md defines the names.
 	bool checks = true;
 
 	bool flags_liveness = true; // level 1

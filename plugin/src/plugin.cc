@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The entry point: reads the arguments, refuses what cannot be checked, registers the passes.
+#include "block_order.h"
 #include "options.h"
+#include "phantoms.h"
 #include "range_checks.h"
+#include "units.h"
 
 #include "plugin-version.h"
 
@@ -43,6 +46,12 @@ EXPORTED int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version)
 	std::optional<krx::Options> options = krx::parse_options(*plugin);
 	if (!options)
 		return 1;
+	if (options->units)
+		krx::register_units(plugin->base_name);
+	if (options->entropy) {
+		krx::register_block_order(plugin->base_name, *options);
+		krx::register_phantoms(plugin->base_name, *options);
+	}
 	if (!options->checks)
 		return 0;
 

@@ -12,14 +12,20 @@ namespace {
 constexpr int short_reach = 118;
 constexpr int typical_instruction_length = 4;
 
-bool is_section_switch(const rtx_insn *insn)
+// A seal or a phantom block, all of whose instructions take one byte.
+bool is_padding(const rtx_insn *insn)
 {
-	return NOTE_P(insn) && NOTE_KIND(insn) == NOTE_INSN_SWITCH_TEXT_SECTIONS;
+	const_rtx pattern = PATTERN(insn);
+	return GET_CODE(pattern) == ASM_INPUT &&
+	       ASM_INPUT_SOURCE_LOCATION(pattern) == BUILTINS_LOCATION &&
+	       strstr(XSTR(pattern, 0), "int3");
 }
 
 // Whether the machine itself never goes on to what follows.
 bool stops_control(rtx_insn *insn)
 {
+	if (is_padding(insn))
+		return true;
 	if (CALL_P(insn))
 		return SIBLING_CALL_P(insn);
 	return JUMP_P(insn) && !any_condjump_p(insn) && !extract_asm_operands(PATTERN(insn));
@@ -28,7 +34,8 @@ bool stops_control(rtx_insn *insn)
 int estimate_length(const Step &step)
 {
 	if (step.asm_instructions >= 0)
-		return step.asm_instructions * typical_instruction_length;
+		return step.asm_instructions *
+		       (is_padding(step.insn) ? 1 : typical_instruction_length);
 	if (CALL_P(step.insn))
 		return 5;
 	// Between a short branch and a long one. A return may be a jump to a thunk.
@@ -136,6 +143,11 @@ private:
 };
 
 } // namespace
+
+bool is_section_switch(const rtx_insn *insn)
+{
+	return NOTE_P(insn) && NOTE_KIND(insn) == NOTE_INSN_SWITCH_TEXT_SECTIONS;
+}
 
 void seal_dead_ends()
 {

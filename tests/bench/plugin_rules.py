@@ -69,7 +69,10 @@ def compile_command(tree: Path, name: str, output: Path, *plugin_arguments: str)
     words = [word for word in shlex.split(line) if not word.startswith(dropped)]
     words[words.index("-o") + 1] = str(output)
     if plugin_arguments:
-        words += [f"-fplugin={PLUGIN}", *(f"-fplugin-arg-krx-{a}" for a in plugin_arguments)]
+        words += [
+            f"-fplugin={PLUGIN}",
+            *(f"-fplugin-arg-krx-{a}" for a in ("entropy=0", *plugin_arguments)),
+        ]
     return words
 
 

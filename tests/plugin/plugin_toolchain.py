@@ -17,7 +17,16 @@ KERNEL_FLAGS = ("-mcmodel=kernel", "-mno-sse", "-fno-jump-tables")
 
 
 def plugin_flags(*arguments: str) -> list[str]:
-    return [f"-fplugin={PLUGIN}", *(f"-fplugin-arg-krx-{argument}" for argument in arguments)]
+    """Blocks stay in the compiler's order, unless an argument says otherwise."""
+    named = (f"-fplugin-arg-krx-{argument}" for argument in ("entropy=0", *arguments))
+    return [f"-fplugin={PLUGIN}", *named]
+
+
+def diversified(directory: Path, seed: int = 0) -> list[str]:
+    """The arguments that a kernel's build adds, with a fixed seed."""
+    file = directory / f"seed{seed}"
+    file.write_bytes(seed.to_bytes(16, "little"))
+    return ["entropy=30", f"seed-file={file}", "units=1"]
 
 
 def try_compile(source: str, *flags: str) -> subprocess.CompletedProcess[str]:

@@ -8,7 +8,14 @@ import subprocess
 import pytest
 
 from harness.host import run, tool
-from plugin_toolchain import LEVELS, assert_verified, compile_object, link, plugin_flags
+from plugin_toolchain import (
+    LEVELS,
+    assert_verified,
+    compile_object,
+    diversified,
+    link,
+    plugin_flags,
+)
 
 # Three and five share no factor, so fifteen programs cover every pair.
 OPTIMIZATIONS = ["-O1", "-O2", "-Os"]
@@ -42,7 +49,7 @@ def compare_programs(directory, first_seed, count):
         assert expected[0] == 0
         assert expected[1].startswith("checksum = ")
 
-        flags += plugin_flags(f"checks={level}")
+        flags += plugin_flags(f"checks={level}", *diversified(directory, seed))
         checked = compile_object(source, directory / "checked.o", *flags)
         assert output_of(link(directory / "checked", checked), 60) == expected
         assert_verified(checked)

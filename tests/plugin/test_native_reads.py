@@ -12,6 +12,7 @@ from plugin_toolchain import (
     NATIVE,
     assert_verified,
     compile_object,
+    diversified,
     link,
     plugin_flags,
     support_object,
@@ -44,7 +45,7 @@ def build(tmp_path_factory):
     @functools.cache
     def build(name, flags, level):
         directory = tmp_path_factory.mktemp(name)
-        plugin = [] if level is None else plugin_flags(f"checks={level}")
+        plugin = [] if level is None else plugin_flags(f"checks={level}", *diversified(directory))
         code = compile_object(NATIVE / f"{name}.c", directory / "cases.o", *flags.split(), *plugin)
         output = run(link(directory / "cases", code, support_object("runner")))
         return code, {case: rest for case, *rest in map(str.split, output.splitlines())}

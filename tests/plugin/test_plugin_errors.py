@@ -23,7 +23,13 @@ def assert_refused(done, *messages):
         ("checks=44", "unknown value '44'"),
         ("checks=", "unknown value ''"),
         ("checks", "unknown value ''"),
-        ("check=4", "unknown argument 'check'; the arguments are 'checks', 'without' and"),
+        ("check=4", "unknown argument 'check'; the arguments are 'checks', 'without', 'entropy',"),
+        ("entropy=257", "unknown value '257' for 'entropy'; give a number of bits from 0 to 256"),
+        ("entropy=-1", "unknown value '-1' for 'entropy'"),
+        ("entropy=30x", "unknown value '30x' for 'entropy'"),
+        ("entropy=99999999999", "unknown value '99999999999' for 'entropy'"),
+        ("entropy", "unknown value '' for 'entropy'"),
+        ("units=2", "does not know version '2' of the table of units; upgrade krx-gcc-plugin"),
         ("contract=2", "does not know version '2' of the contract; upgrade krx-gcc-plugin"),
         ("contract", "does not know version '' of the contract"),
         ("retaddr=xor", "unknown argument 'retaddr'"),
@@ -35,6 +41,24 @@ def assert_refused(done, *messages):
 )
 def test_bad_argument(argument, message):
     assert_refused(try_compile(SIMPLE, *plugin_flags(argument)), message)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("absent", None, "No such file or directory; name a readable file with 'seed-file'"),
+        (".", None, "Is a directory; name a readable file"),
+        ("/dev/zero", None, "must have 16 to 4096 bytes"),
+        ("empty", 0, "must have 16 to 4096 bytes; make one with 'head -c 32 /dev/urandom'"),
+        ("short", 15, "must have 16 to 4096 bytes"),
+        ("long", 4097, "must have 16 to 4096 bytes"),
+    ],
+)
+def test_bad_seed(tmp_path, name, size, message):
+    if size is not None:
+        (tmp_path / name).write_bytes(bytes(size))
+    flags = plugin_flags("entropy=30", f"seed-file={tmp_path / name}")
+    assert_refused(try_compile(SIMPLE, *flags), message)
 
 
 def test_bad_argument_is_an_error_even_with_checks_off():

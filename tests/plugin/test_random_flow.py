@@ -9,6 +9,7 @@ from plugin_toolchain import (
     NATIVE,
     assert_verified,
     compile_object,
+    diversified,
     link,
     plugin_flags,
     support_object,
@@ -30,9 +31,11 @@ def check_seed(directory, seed, optimization, level):
     traps = sum(line.endswith("trap") for line in expected)
     assert len(expected) / 10 < traps < len(expected) * 9 / 10
 
-    code, found = build_and_run(source, "checked", optimization, *plugin_flags(f"checks={level}"))
-    assert [pair for pair in zip(expected, found, strict=True) if pair[0] != pair[1]] == []
-    assert_verified(code)
+    for order in ([], diversified(directory, seed)):
+        flags = plugin_flags(f"checks={level}", *order)
+        code, found = build_and_run(source, "checked", optimization, *flags)
+        assert [pair for pair in zip(expected, found, strict=True) if pair[0] != pair[1]] == []
+        assert_verified(code)
 
 
 @pytest.mark.parametrize(
