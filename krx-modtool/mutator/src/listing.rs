@@ -82,7 +82,7 @@ pub struct Listing {
 /// Sections whose pointers into code are no entry points.
 const TABLES: &str = ".altinstructions __jump_table __ex_table __bug_table .smp_locks .orc_unwind_ip \
     .return_sites .retpoline_sites .call_sites .ibt_endbr_seal .static_call_sites __mcount_loc \
-    __patchable_function_entries .eh_frame";
+    __patchable_function_entries .eh_frame .krx.units";
 
 fn resolve(module: &Module, entry: &Rela64<Le>) -> (Symbol, i64) {
     let symbol = &module.symbols()[entry.r_sym(Le, false) as usize];

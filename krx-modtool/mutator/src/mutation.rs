@@ -164,8 +164,9 @@ impl Check<'_> {
         }
         jump(module, &[JUMP], branch.end());
         module.overwrite((section, start), &[JUMP]);
-        module
-            .overwrite((section, start + 1), &(stub.wrapping_sub(start + 5) as u32).to_le_bytes());
+        // The end of the section is another unit, which only a relocation may lead to.
+        module.overwrite((section, start + 1), &[0; 4]);
+        module.relocate((section, start + 1), elf::R_X86_64_PC32, (section, stub.wrapping_sub(4)));
         Some(())
     }
 
