@@ -29,6 +29,8 @@ def modtool():
     schemas = {path.name: json.loads(path.read_text()) for path in paths}
     status_fields = schemas["krx-status-1.json"]["$defs"]["status"]
     schemas["krx-audit-1.json"]["properties"]["status"] = status_fields
+    module_fields = schemas["krx-audit-1.json"]["properties"]["modules"]["items"]["properties"]
+    module_fields["diversity"] = schemas["krx-check-1.json"]["$defs"]["diversity"]
 
     def validate(document):
         schema = schemas[f"{document['format']}-{document['format_version']}.json"]

@@ -5,7 +5,7 @@ import hashlib
 import struct
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,21 @@ def sound(name: str = "sound") -> bytes:
 
 def broken(name: str = "broken") -> bytes:
     return assemble(BARE_READ, name)
+
+
+def diversified(blocks: Sequence[int], *, units: bool = True) -> bytes:
+    """Behind a plain `entry`, a function for each number: one real block, and the rest phantoms."""
+    code = "ret"
+    for number, count in enumerate(blocks):
+        name = f"f{number}"
+        code += f"""
+            .type {name}, @function; {name}: jmp 1f; .fill {count - 1}, 2, 0xcc90; 1: ret
+            .size {name}, . - {name}; int3; 2:
+        """
+        if units:
+            row = f".long {name} - ., 2b - {name}; .short 0; .byte 0, 1"
+            code += f'.pushsection .krx.units, "a"; {row}; .popsection'
+    return assemble(code)
 
 
 def for_arm64(module: bytes) -> bytes:

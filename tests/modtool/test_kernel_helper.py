@@ -8,11 +8,11 @@ import subprocess
 import pytest
 
 from harness.host import MODTOOL, run, tool
-from shipping import BARE_READ, assemble, broken, sound
+from shipping import BARE_READ, assemble, broken, diversified, sound
 
 
-def request(module):
-    return b"krx-gate 1 %d\n" % len(module) + module
+def request(module, required=b""):
+    return b"krx-gate 1 %d%s\n" % (len(module), required) + module
 
 
 def ask(content, command=(MODTOOL, "kernel-helper")):
@@ -36,6 +36,25 @@ def test_a_refusal_names_rule_and_place():
     assert ask(request(broken())) == ["refuse unchecked-read entry+0x0"]
     twice = assemble("mov (%rsi), %rcx; " + BARE_READ)
     assert ask(request(twice)) == ["refuse unchecked-read entry+0x0 and 1 more"]
+
+
+def test_the_request_can_ask_for_entropy():
+    module = diversified([13, 13, 13], units=False)
+    assert ask(request(module)) == ["pass"]
+    assert ask(request(module, b" bits=32 percent=75 movable=0")) == ["pass"]
+    assert ask(request(module, b" bits=32 percent=76 movable=0")) == [
+        "refuse low-entropy 3 of 4 functions reach 32 bits and the policy asks for 76%; "
+        "the first that falls short is entry"
+    ]
+    (line,) = ask(request(module, b" bits=33 percent=1 movable=0"))
+    assert line.startswith("refuse low-entropy 0 of 4 ")
+
+
+def test_the_request_can_ask_for_movable_functions():
+    required = b" bits=0 percent=50 movable=1"
+    assert ask(request(diversified([1]), required)) == ["pass"]
+    (line,) = ask(request(diversified([1], units=False), required))
+    assert line.startswith("refuse not-movable 0 of 2 functions are movable")
 
 
 @pytest.mark.parametrize("name", [b"x\npass\n", b"x y z w", b"x\xc3\xa9\x7fabc"])
@@ -71,6 +90,9 @@ def test_the_answer_is_at_most_one_mebibyte():
         lambda: request(b"junk"),
         lambda: request(sound())[:-1],
         lambda: request(sound()).replace(b"krx-gate 1", b"krx-gate 2"),
+        lambda: request(sound(), b" bits=0"),
+        lambda: request(sound(), b" bits=0 percent=0 movable=0"),
+        lambda: request(sound(), b" bits=0 percent=1 movable=0 novelty=1"),
         lambda: b"krx-gate 1 -1\n",
         lambda: b"krx-gate 1 %d\n" % (1 << 60),
     ],

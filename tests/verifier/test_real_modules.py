@@ -11,9 +11,12 @@ from harness.host import MODTOOL, run, tool
 from harness.kernel import LEVEL_PROFILES, Kernel
 
 
-def check(files):
+def check(files, *arguments):
     done = subprocess.run(
-        [MODTOOL, "check", "--json", *files], capture_output=True, text=True, check=False
+        [MODTOOL, "check", "--json", *arguments, *files],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode in (0, 1), done.stderr
     reports = json.loads(done.stdout)["files"]
@@ -52,6 +55,25 @@ def test_every_unprotected_module_fails_with_function_and_offset(control_kernel)
         assert reads, report["path"]
         for found in reads:
             assert found["location"] == f"{found['function']}+{found['function_offset']:#x}"
+
+
+def shares(kernel):
+    """Of all the modules' functions: those that reach 30 bits, and those that are movable."""
+    _, reports = check(kernel.modules, "--below-bits=30")
+
+    def total(part, key):
+        return sum(report[part][key] for report in reports)
+
+    functions = total("diversity", "functions")
+    lasting = functions - total("diversity", "init_functions")
+    return 1 - total("below", "count") / functions, total(
+        "diversity", "movable_functions"
+    ) / lasting
+
+
+def test_only_protected_modules_are_diversified(protected_kernel, control_kernel):
+    assert min(shares(protected_kernel)) >= 0.97
+    assert max(shares(control_kernel)) < 0.03
 
 
 def test_objdump_finds_a_read_at_each_finding(control_kernel):

@@ -100,6 +100,9 @@ pub struct Check {
     pub format: Format,
     #[command(flatten)]
     pub parallel: Parallel,
+    /// List the functions whose order of blocks is worth fewer than BITS. The exit status stays
+    #[arg(long, value_name = "BITS")]
+    pub below_bits: Option<u16>,
     /// Modules, archives or packages
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,

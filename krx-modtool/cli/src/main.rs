@@ -8,6 +8,7 @@
 mod args;
 mod audit;
 mod commands;
+mod diversity;
 mod examine;
 mod output;
 mod rules;

@@ -24,6 +24,23 @@ pub const IMPORT_IS_CODE: Explanation = Explanation {
           its declaration and rebuild the module.",
 };
 
+pub const LOW_ENTROPY: Explanation = Explanation {
+    name: "low-entropy",
+    meaning: "The policy sets min_entropy_bits, and too few of the module's functions have enough \
+              blocks in random order to reach it. 'krx-modtool check --below-bits BITS FILE' lists \
+              the others.",
+    fix: "Rebuild the module against the headers of a kR^X kernel with that much entropy, and keep \
+          its symbols. Assembly is not diversified: lower min_function_percent, or add an exception.",
+};
+
+pub const NOT_MOVABLE: Explanation = Explanation {
+    name: "not-movable",
+    meaning: "The policy sets require_movable, and too few of the module's functions have a unit of \
+              their own in .krx.units, so the loader cannot give each a random place.",
+    fix: "Rebuild the module against the headers of a kR^X kernel that moves functions, and keep \
+          its symbols. Assembly has no units: lower min_function_percent, or add an exception.",
+};
+
 const HELPER_FAILED: Explanation = Explanation {
     name: "helper-failed",
     meaning: "The kernel got no verdict: /usr/sbin/krx-modtool was missing, was killed, was late or \
@@ -38,7 +55,13 @@ pub fn all() -> impl Iterator<Item = Explanation> {
         meaning: rule.meaning(),
         fix: rule.fix(),
     });
-    of_verifier.into_iter().chain([IMPORT_IS_CODE, UNVERIFIABLE, HELPER_FAILED])
+    of_verifier.into_iter().chain([
+        IMPORT_IS_CODE,
+        LOW_ENTROPY,
+        NOT_MOVABLE,
+        UNVERIFIABLE,
+        HELPER_FAILED,
+    ])
 }
 
 pub fn find(name: &str) -> Option<Explanation> {

@@ -6,7 +6,7 @@ use krx_host::gate::{self, Gate, LoadedModule};
 use krx_host::policy::HostPolicy;
 use krx_host::toolchain::{self, Toolchain};
 use krx_host::{Root, kernel};
-use krx_policy::{Digest, Expiry, Mistake, Mode};
+use krx_policy::{Digest, Expiry, Mistake, Mode, Requirement};
 use krx_text::rfc3339;
 use serde::Serialize;
 
@@ -71,6 +71,7 @@ pub struct Running {
 pub struct PolicyStatus {
     pub error: Option<String>,
     pub mode: Option<Mode>,
+    pub required: Option<Requirement>,
     /// Whether the kernel holds what the files say. `None` if we cannot tell.
     pub in_force: Option<bool>,
     pub warnings: Vec<String>,
@@ -163,6 +164,7 @@ impl Status {
             policy: PolicyStatus {
                 error: wanted.as_ref().err().map(Mistake::to_string),
                 mode: wanted.as_ref().ok().map(|wanted| wanted.mode),
+                required: wanted.as_ref().ok().and_then(|wanted| wanted.required),
                 in_force: held.zip(wanted.ok()).map(|(held, wanted)| held.fulfils(&wanted)),
                 warnings: policy.iter().flat_map(|policy| policy.warnings.clone()).collect(),
             },

@@ -2,11 +2,16 @@
 //! One policy file, in TOML.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::requirement::{BITS, PERCENT};
 use crate::{Digest, Exception, Expiry, MAX_FILE_SIZE, Mistake, Mode, Place, Subject, VERSION};
+
+const SETTINGS: [&str; 6] =
+    ["version", "mode", "lock", "min_entropy_bits", "min_function_percent", "require_movable"];
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -14,6 +19,9 @@ type Value<'a> = Spanned<DeValue<'a>>;
 pub struct File {
     pub mode: Option<Mode>,
     pub lock: Option<bool>,
+    pub min_entropy_bits: Option<u16>,
+    pub min_function_percent: Option<u16>,
+    pub require_movable: Option<bool>,
     pub exceptions: Vec<Exception>,
 }
 
@@ -64,6 +72,26 @@ impl Reader<'_> {
         table.get(key).map(|value| convert(value.get_ref()).ok_or_else(|| wrong(value))).transpose()
     }
 
+    fn switch(&self, table: &DeTable<'_>, key: &str) -> Result<Option<bool>, Mistake> {
+        self.optional(table, key, "true or false, without quotes", |value| value.as_bool())
+    }
+
+    fn number(
+        &self,
+        table: &DeTable<'_>,
+        key: &str,
+        range: RangeInclusive<u16>,
+    ) -> Result<Option<u16>, Mistake> {
+        let wanted =
+            format!("a whole number from {} to {}, without quotes", range.start(), range.end());
+        self.optional(table, key, &wanted, |value| {
+            let number = value.as_integer()?;
+            u16::from_str_radix(number.as_str(), number.radix())
+                .ok()
+                .filter(|number| range.contains(number))
+        })
+    }
+
     fn only_keys(&self, table: &DeTable<'_>, known: &[&str], hint: &str) -> Result<(), Mistake> {
         let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
         unknown.min_by_key(|key| key.span().start).map_or(Ok(()), |key| {
@@ -81,8 +109,8 @@ impl Reader<'_> {
             let number = value.as_integer()?;
             (i64::from_str_radix(number.as_str(), number.radix()) == Ok(VERSION)).then_some(())
         })?;
-        let hint = "a policy takes version, mode, lock and [[exception]]";
-        self.only_keys(table, &["version", "mode", "lock", "exception"], hint)?;
+        let hint = format!("a policy takes {} and [[exception]]", SETTINGS.join(", "));
+        self.only_keys(table, &[&SETTINGS[..], &["exception"]].concat(), &hint)?;
         if version.is_none() {
             return Err(self.mistake(first, format!("no version; start with version = {VERSION}")));
         }
@@ -90,7 +118,10 @@ impl Reader<'_> {
             mode: self.optional(table, "mode", r#""enforce", "audit" or "off""#, |value| {
                 Mode::from_name(value.as_str()?)
             })?,
-            lock: self.optional(table, "lock", "true or false, without quotes", |v| v.as_bool())?,
+            lock: self.switch(table, "lock")?,
+            min_entropy_bits: self.number(table, "min_entropy_bits", BITS)?,
+            min_function_percent: self.number(table, "min_function_percent", PERCENT)?,
+            require_movable: self.switch(table, "require_movable")?,
             exceptions: table
                 .get("exception")
                 .map_or(Ok(Vec::new()), |list| self.exceptions(list))?,

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Digest, Exception, Expiry, Mistake, Mode, Policy, Subject};
+use crate::{Digest, Exception, Expiry, Mistake, Mode, Policy, Requirement, Subject};
 
 /// The most hashes that the kernel holds.
 pub const MAX_HASHES: usize = 1024;
@@ -14,6 +14,7 @@ const HEADER: &str = "krx-policy 1";
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KernelPolicy {
     pub mode: Mode,
+    pub required: Option<Requirement>,
     pub allowed: BTreeMap<Digest, Expiry>,
     pub locked: bool,
 }
@@ -28,8 +29,12 @@ impl KernelPolicy {
         policy: &Policy,
         hashes_of: impl Fn(&Exception) -> Vec<Digest>,
     ) -> Result<Self, Mistake> {
-        let mut compiled =
-            Self { mode: policy.mode, allowed: BTreeMap::new(), locked: policy.lock };
+        let mut compiled = Self {
+            mode: policy.mode,
+            required: policy.required.if_any(),
+            allowed: BTreeMap::new(),
+            locked: policy.lock,
+        };
         for exception in &policy.exceptions {
             let hashes = match exception.subject {
                 Subject::Hash(digest) => vec![digest],
@@ -67,6 +72,10 @@ impl KernelPolicy {
                 policy.locked = true;
                 continue;
             }
+            if let Some(words) = line.strip_prefix("require ") {
+                policy.required = Some(Requirement::parse(words)?);
+                continue;
+            }
             let (hash, expiry) = line.strip_prefix("allow ")?.split_once(' ')?;
             let expires = match expiry.parse().ok()? {
                 0 => Expiry::Never,
@@ -80,13 +89,19 @@ impl KernelPolicy {
     /// Whether applying `wanted` would change nothing. A lock that came later is no difference.
     #[must_use]
     pub fn fulfils(&self, wanted: &Self) -> bool {
-        self.mode == wanted.mode && self.allowed == wanted.allowed && self.locked >= wanted.locked
+        self.mode == wanted.mode
+            && self.required == wanted.required
+            && self.allowed == wanted.allowed
+            && self.locked >= wanted.locked
     }
 }
 
 impl fmt::Display for KernelPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{HEADER}\nmode {}", self.mode.name())?;
+        if let Some(required) = self.required {
+            writeln!(f, "require {required}")?;
+        }
         for (digest, expires) in &self.allowed {
             writeln!(f, "allow {digest} {}", expires.seconds().unwrap_or(0))?;
         }

@@ -5,6 +5,7 @@
 mod digest;
 mod file;
 mod kernel;
+mod requirement;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use digest::Digest;
 pub use kernel::{KernelPolicy, MAX_HASHES};
+pub use requirement::Requirement;
 
 /// The version of the policy files that this crate reads.
 pub const VERSION: i64 = 1;
@@ -135,6 +137,7 @@ impl std::error::Error for Mistake {}
 pub struct Policy {
     pub mode: Mode,
     pub lock: bool,
+    pub required: Requirement,
     pub exceptions: Vec<Exception>,
 }
 
@@ -147,6 +150,13 @@ impl Policy {
         let file = file::parse(name, content)?;
         self.mode = file.mode.unwrap_or(self.mode);
         self.lock = file.lock.unwrap_or(self.lock);
+        self.required = Requirement {
+            min_entropy_bits: file.min_entropy_bits.unwrap_or(self.required.min_entropy_bits),
+            min_function_percent: file
+                .min_function_percent
+                .unwrap_or(self.required.min_function_percent),
+            require_movable: file.require_movable.unwrap_or(self.required.require_movable),
+        };
         self.exceptions.extend(file.exceptions);
         Ok(())
     }

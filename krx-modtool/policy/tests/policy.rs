@@ -78,6 +78,12 @@ fn each_mistake_names_its_line() {
         ("version = 1\nmode = 'Off'".into(), 2, "mode must be"),
         ("version = 1\nmode = 'off'\nmode = 'off'".into(), 3, "duplicate"),
         ("version = 1\nlock = 'yes'".into(), 2, "true or false"),
+        ("version = 1\nmin_entropy_bits = '30'".into(), 2, "from 0 to 1024, without quotes"),
+        ("version = 1\nmin_entropy_bits = 1025".into(), 2, "from 0 to 1024"),
+        ("version = 1\nmin_entropy_bits = -1".into(), 2, "from 0 to 1024"),
+        ("version = 1\nmin_function_percent = 0.97".into(), 2, "whole number from 1 to 100"),
+        ("version = 1\nmin_function_percent = 0".into(), 2, "from 1 to 100"),
+        ("version = 1\nrequire_movable = 1".into(), 2, "true or false"),
         ("version = 1\n\nmdoe = 'off'".into(), 3, "unknown key \"mdoe\""),
         ("version = 1\n[exception]\nreason = 'x'".into(), 2, "two brackets"),
         ("version = 1\n[[exception]]\ndkms = 'zfs'".into(), 2, "needs a reason"),
@@ -114,6 +120,24 @@ fn a_later_file_overrides_and_a_faulty_one_changes_nothing() {
     let before = policy.clone();
     assert!(policy.add_file("c", b"version = 1\nmode = 'off'\nlock = 1").is_err());
     assert_eq!(policy, before);
+}
+
+#[test]
+fn a_requirement_is_overridden_key_by_key_and_reaches_the_kernel() {
+    let mut policy = read("version = 1\nmin_entropy_bits = 30\nrequire_movable = true").unwrap();
+    let mut text_after = |settings: &str| {
+        policy.add_file("b", format!("version = 1\n{settings}").as_bytes()).unwrap();
+        let compiled = KernelPolicy::compile(&policy, |_| Vec::new()).unwrap();
+        assert_eq!(KernelPolicy::parse(&compiled.to_string()).as_ref(), Some(&compiled));
+        compiled.to_string().replace("krx-policy 1\nmode enforce\n", "")
+    };
+    assert_eq!(text_after(""), "require bits=30 percent=100 movable=1\nend\n");
+    assert_eq!(
+        text_after("min_function_percent = 97"),
+        "require bits=30 percent=97 movable=1\nend\n"
+    );
+    assert_eq!(text_after("min_entropy_bits = 0"), "require bits=0 percent=97 movable=1\nend\n");
+    assert_eq!(text_after("require_movable = false"), "end\n");
 }
 
 #[test]

@@ -8,6 +8,7 @@
 
 mod code;
 mod disassemble;
+mod diversity;
 mod elf;
 mod error;
 mod proof;
@@ -15,7 +16,9 @@ mod report;
 mod reviewed;
 mod rule;
 
+pub use code::blocks::Blocks;
 pub use disassemble::{Line, disassemble};
+pub use diversity::{Diversity, Function};
 pub use error::Error;
 pub use report::{Finding, Report, Statistics};
 pub use reviewed::Reviewed;
@@ -48,7 +51,8 @@ pub fn verify(file: &[u8]) -> Result<Report, Error> {
     units.check_data(&image, &mut faults);
     let program = code::Program::build(&image, &units, &mut faults)?;
     let data_imports = proof::prove(&program, &mut faults)?;
-    let mut report = Report::new(&image, faults, program.statistics, &data_imports);
+    let diversity = Diversity::measure(&program, !faults.may_hold(Rule::BadUnit));
+    let mut report = Report::new(&image, faults, program.statistics, diversity, &data_imports);
     reviewed::apply(&image, &mut report)?;
     Ok(report)
 }

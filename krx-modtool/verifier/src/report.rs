@@ -2,7 +2,7 @@
 //! The verdict, and how places in the file get their names.
 
 use crate::elf::{Anchor, Image, Place, text};
-use crate::{MAX_FINDINGS, Reviewed, Rule};
+use crate::{Diversity, MAX_FINDINGS, Reviewed, Rule};
 
 /// What [`crate::verify`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub struct Report {
     /// The functions of a `vmlinux` whose findings its reviewed list accounts for.
     pub reviewed: Vec<Reviewed>,
     pub statistics: Statistics,
+    pub diversity: Diversity,
     /// The fields of `.modinfo`, in file order. A key may repeat.
     pub modinfo: Vec<(String, String)>,
     /// The imports that the proof takes for data, sorted. It holds only if each of them resolves
@@ -68,6 +69,7 @@ impl Report {
         image: &Image,
         faults: Faults,
         statistics: Statistics,
+        diversity: Diversity,
         imports: &[Anchor],
     ) -> Self {
         let mut listed = faults.listed;
@@ -82,6 +84,7 @@ impl Report {
             findings_omitted: faults.omitted,
             reviewed: Vec::new(),
             statistics,
+            diversity,
             modinfo: image.modinfo(),
             data_imports,
         }
@@ -137,6 +140,11 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
+    /// Whether a finding under the rule is listed, or may be among those left out.
+    pub fn may_hold(&self, rule: Rule) -> bool {
+        self.omitted > 0 || self.listed.iter().any(|fault| fault.rule == rule)
+    }
+
     pub fn add(&mut self, rule: Rule, place: Place, detail: &'static str) {
         self.add_moved(rule, place, place, detail);
     }

@@ -119,6 +119,17 @@ fn policy(status: &Status, metrics: &mut Metrics) {
         "1 if the kernel holds what the files say.",
         status.policy.in_force,
     );
+    let required = status.policy.mode.map(|_| status.policy.required.unwrap_or_default());
+    metrics.single(
+        "policy_min_entropy_bits",
+        "The entropy that the policy files ask of a module's functions.",
+        required.map(|required| required.min_entropy_bits),
+    );
+    metrics.single(
+        "policy_requires_movable",
+        "1 if the policy files ask that a module's functions be movable.",
+        required.map(|required| required.require_movable),
+    );
     metrics.single("exceptions", "Exceptions in the policy.", Some(status.exceptions.len() as u64));
     // An exception that was renewed in another file ends with the later one.
     let mut ends = BTreeMap::<&str, Expiry>::new();

@@ -114,6 +114,7 @@ impl Audit {
     fn examine(&mut self, root: &Root, jobs: Option<NonZero<u16>>) -> Vec<Record> {
         let in_tree = InTree::read(root, &self.kernel.release);
         let krx = self.kernel.krx;
+        let required = self.status.policy.required.unwrap_or_default();
         let wanted = |path: &str| krx || !in_tree.contains(path);
         let mut paths = self.module_files(root);
         paths.retain(|path| wanted(path));
@@ -124,7 +125,7 @@ impl Audit {
             Err(error) if found.file == modules && found.member.is_none() => {
                 Err(Problem { path: paths[found.file].clone(), error: error.to_string() })
             }
-            _ => Ok(Record::new(&paths[found.file], &found).0),
+            _ => Ok(Record::new(&paths[found.file], &found, required).0),
         };
         let open = |file: usize| root.open(&paths[file]);
         let mut records = Vec::new();

@@ -8,12 +8,13 @@ use krx_containers::module_name;
 use krx_host::owner::{Owner, Owners};
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
-use krx_policy::Digest;
+use krx_policy::{Digest, Requirement};
 use krx_text::rfc3339;
 use krx_verifier::Report;
 use serde::Serialize;
 
 use super::Kernel;
+use crate::diversity::{Shortfall, Summary, shortfalls};
 use crate::examine::{Found, place, verify};
 use crate::output::some_of;
 use crate::rules::{IMPORT_IS_CODE, UNVERIFIABLE};
@@ -50,6 +51,10 @@ pub struct Record {
     /// Its state in the running kernel.
     pub loaded: Option<String>,
     pub advice: Option<String>,
+    pub diversity: Option<Summary>,
+    /// What to do if it keeps the contract, and lacks the diversity that the policy asks for.
+    #[serde(skip)]
+    diversity_fix: Option<&'static str>,
     #[serde(skip)]
     data_imports: Vec<String>,
     /// Whether it holds any check, and so has been through the plugin.
@@ -66,7 +71,7 @@ pub struct Finding {
 
 impl Record {
     /// Verifies a module. Also returns the verifier's whole report.
-    pub fn new(path: &str, found: &Found<'_>) -> (Self, Option<Report>) {
+    pub fn new(path: &str, found: &Found<'_>, required: Requirement) -> (Self, Option<Report>) {
         let file = found.member.as_deref().unwrap_or(path);
         let mut record = Self {
             name: module_name(file)
@@ -83,6 +88,8 @@ impl Record {
             exception: None,
             loaded: None,
             advice: None,
+            diversity: None,
+            diversity_fix: None,
             data_imports: Vec::new(),
             instrumented: false,
         };
@@ -94,6 +101,11 @@ impl Record {
                         .fail(finding.rule.name(), || (finding.location(), finding.detail.clone()));
                 }
                 record.finding_count += report.findings_omitted;
+                record.diversity = Some(Summary::of(&report.diversity));
+                if report.passed() {
+                    shortfalls(&report.diversity, required)
+                        .for_each(|lack| record.fall_short(lack));
+                }
                 record.data_imports.clone_from(&report.data_imports);
                 record.instrumented = report.statistics.checks > 0;
             }
@@ -114,6 +126,12 @@ impl Record {
             let (location, detail) = describe();
             self.findings.push(Finding { rule, location, detail });
         }
+    }
+
+    /// The cause stands for the location, so that the audit says what the kernel's log will.
+    fn fall_short(&mut self, Shortfall { rule, cause }: Shortfall) {
+        self.diversity_fix.get_or_insert(rule.fix);
+        self.fail(rule.name, || (cause, "the policy asks for more diversity".to_owned()));
     }
 
     pub fn place(&self) -> String {
@@ -216,6 +234,11 @@ impl<'a> Judge<'a> {
     }
 
     fn remedy(&self, record: &Record) -> String {
+        if let Some(fix) =
+            record.diversity_fix.filter(|_| !record.rules.contains(IMPORT_IS_CODE.name))
+        {
+            return fix[..1].to_lowercase() + fix[1..].trim_end_matches('.');
+        }
         match &record.owner {
             _ if record.error.is_some() => "reinstall or rebuild the module".to_owned(),
             Some(Owner { beyond_the_plugin, .. }) if !beyond_the_plugin.is_empty() => format!(

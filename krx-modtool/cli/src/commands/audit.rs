@@ -49,6 +49,7 @@ fn describe(audit: &Audit, text: &mut Text) {
 fn describe_module(module: &Record, text: &mut Text) {
     text.line(format_args!("{}: {}", module.place(), module.verdict.name()));
     if module.verdict == Verdict::Passed {
+        module.diversity.iter().for_each(|diversity| text.field("  layout:", diversity));
         return;
     }
     text.field("  why:", module.cause());

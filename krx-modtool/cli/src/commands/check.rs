@@ -6,10 +6,11 @@ use std::fs::File;
 use std::path::Path;
 
 use krx_policy::Digest;
-use krx_verifier::{CONTRACT_VERSION, Report};
+use krx_verifier::{CONTRACT_VERSION, MAX_FINDINGS, Report};
 use serde::Serialize;
 
 use crate::args;
+use crate::diversity::{Below, Summary};
 use crate::examine::{Examination, Found, place, verify};
 use crate::output::{Exit, Outcome, Text, warn};
 
@@ -45,6 +46,8 @@ struct Checked {
     reviewed: Vec<Reviewed>,
     data_imports: Vec<String>,
     statistics: Option<Statistics>,
+    diversity: Option<Summary>,
+    below: Option<Below>,
 }
 
 #[derive(Serialize)]
@@ -82,7 +85,7 @@ pub fn run(options: &args::Check, text: &mut Text) -> Outcome {
         // Only the JSON shows the hash, which can cost as much as the proof.
         checked.sha256 =
             found.module.as_deref().ok().filter(|_| options.format.json).map(Digest::of);
-        checked.with(found.module.map_err(|error| error.to_string()).and_then(verify))
+        checked.with(found.module.map_err(|error| error.to_string()).and_then(verify), options)
     };
     let open = |file: usize| File::open(&paths[file]);
     let jobs = options.parallel.jobs;
@@ -93,7 +96,7 @@ pub fn run(options: &args::Check, text: &mut Text) -> Outcome {
     let answered: HashSet<usize> = files.iter().map(|checked| checked.file).collect();
     for file in (0..paths.len()).filter(|file| !answered.contains(file)) {
         let error = "the archive holds no kernel module (*.ko); a driver that comes as source must be built first";
-        files.push(Checked::new(file, &paths[file]).with(Err(error.to_owned())));
+        files.push(Checked::new(file, &paths[file]).with(Err(error.to_owned()), options));
     }
     files.sort_by_key(|checked| checked.file);
 
@@ -125,20 +128,25 @@ impl Checked {
             reviewed: Vec::new(),
             data_imports: Vec::new(),
             statistics: None,
+            diversity: None,
+            below: None,
         }
     }
 
-    fn with(mut self, result: Result<Report, String>) -> Self {
+    fn with(mut self, result: Result<Report, String>, options: &args::Check) -> Self {
         match result {
             Err(error) => self.error = Some(error),
             Ok(report) => {
                 let krx_verifier::Statistics { code_bytes, functions, instructions, reads, checks } =
                     report.statistics;
-                let listed = if self.member.is_some() { LISTED_PER_MEMBER } else { usize::MAX };
+                let listed = if self.member.is_some() { LISTED_PER_MEMBER } else { MAX_FINDINGS };
                 self.verdict = if report.passed() { Verdict::Passed } else { Verdict::Failed };
                 self.module = report.modinfo_field("name").map(str::to_owned);
                 self.statistics =
                     Some(Statistics { code_bytes, functions, instructions, reads, checks });
+                self.diversity = Some(Summary::of(&report.diversity));
+                self.below =
+                    options.below_bits.map(|bits| Below::of(&report.diversity, bits, listed));
                 self.findings_omitted =
                     report.findings_omitted + report.findings.len().saturating_sub(listed);
                 self.findings =
@@ -159,6 +167,12 @@ impl Checked {
             text.line(format_args!(
                 "{path}: {function}: reviewed (findings: {findings}): {reason}"
             ));
+        }
+        for line in self.below.iter().flat_map(Below::lines) {
+            text.line(format_args!("{path}: {line}"));
+        }
+        if let (Some(diversity), Verdict::Passed) = (&self.diversity, self.verdict) {
+            text.line(format_args!("{path}: diversity ({diversity})"));
         }
         match (&self.statistics, self.findings.len() + self.findings_omitted) {
             (None, _) => warn(format_args!(

@@ -8,6 +8,7 @@ use std::path::{self, Path};
 use krx_containers::module_name;
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
+use krx_policy::Requirement;
 use krx_verifier::{Finding, disassemble};
 
 use crate::args;
@@ -31,18 +32,19 @@ pub fn run(options: &args::Explain, text: &mut Text) -> Outcome {
     }
     let root = options.target.root()?;
     let kernel = Kernel::choose(&root, options.kernel.as_deref());
+    let policy = HostPolicy::load(&root).inspect_err(|mistake| warn(mistake)).ok();
+    let required = policy.as_ref().map(|host| host.policy.required).unwrap_or_default();
     let is_file =
         subject.contains('/') || module_name(subject).is_some() || Path::new(subject).is_file();
     let (kernel, (mut records, listings)) = match kernel {
         Ok(kernel) if !is_file => {
-            let found = by_name(&root, &kernel.release, subject, options)?;
+            let found = by_name(&root, &kernel.release, subject, options, required)?;
             (kernel, found)
         }
         Err(error) if !is_file || options.kernel.is_some() => return Err(error),
         // A file can be explained on a machine that has no kernel installed.
-        kernel => (kernel.unwrap_or_default(), by_file(subject, options)?),
+        kernel => (kernel.unwrap_or_default(), by_file(subject, options, required)?),
     };
-    let policy = HostPolicy::load(&root).inspect_err(|mistake| warn(mistake)).ok();
     Judge::new(&root, &kernel, policy.as_ref(), now()).complete(&mut records);
 
     let mut seen = HashSet::new();
@@ -77,6 +79,7 @@ fn by_name(
     release: &str,
     name: &str,
     options: &args::Explain,
+    required: Requirement,
 ) -> Result<Explained, String> {
     let wanted = |path: &str| module_name(path) == Some(name.replace('-', "_"));
     let mut paths = kernel::module_files(root, release).0;
@@ -88,7 +91,7 @@ fn by_name(
             warn(format_args!("{} was not searched: {error}", paths[modules]));
             None
         }
-        _ => Some(explain(&paths[found.file], &found, options)),
+        _ => Some(explain(&paths[found.file], &found, options, required)),
     };
     let open = |file: usize| root.open(&paths[file]);
     let examination =
@@ -104,11 +107,15 @@ fn by_name(
     Ok(explained)
 }
 
-fn by_file(path: &str, options: &args::Explain) -> Result<Explained, String> {
+fn by_file(
+    path: &str,
+    options: &args::Explain,
+    required: Requirement,
+) -> Result<Explained, String> {
     // Package databases know absolute paths.
     let absolute =
         path::absolute(path).map_or_else(|_| path.to_owned(), |path| path.display().to_string());
-    let judge = |found: Found<'_>| explain(&absolute, &found, options);
+    let judge = |found: Found<'_>| explain(&absolute, &found, options, required);
     let examination = Examination {
         files: 1,
         open: &|_| File::open(path),
@@ -124,8 +131,13 @@ fn by_file(path: &str, options: &args::Explain) -> Result<Explained, String> {
     }
 }
 
-fn explain(path: &str, found: &Found<'_>, options: &args::Explain) -> (Record, Vec<String>) {
-    let (record, report) = Record::new(path, found);
+fn explain(
+    path: &str,
+    found: &Found<'_>,
+    options: &args::Explain,
+    required: Requirement,
+) -> (Record, Vec<String>) {
+    let (record, report) = Record::new(path, found, required);
     let (Some(report), Ok(module)) = (report, &found.module) else {
         return (record, Vec::new());
     };
@@ -134,8 +146,9 @@ fn explain(path: &str, found: &Found<'_>, options: &args::Explain) -> (Record, V
     let shown: Vec<_> = report.findings.iter().filter(chosen).take(options.limit).collect();
     let mut listing: Vec<_> =
         shown.iter().flat_map(|finding| list_finding(module, finding)).collect();
-    if record.finding_count > shown.len() {
-        let left_out = count(record.finding_count - shown.len(), "finding");
+    let findings = report.findings.len() + report.findings_omitted;
+    if findings > shown.len() {
+        let left_out = count(findings - shown.len(), "finding");
         listing
             .extend([format!("{left_out} not shown; see --limit and --function."), String::new()]);
     }
@@ -166,6 +179,7 @@ fn describe_module(record: &Record, listing: Vec<String>, text: &mut Text) {
     record.owner.iter().for_each(|owner| text.field("Package:", owner));
     text.field("Verdict:", record.verdict.name());
     record.exception.iter().for_each(|subject| text.field("Exception:", subject));
+    record.diversity.iter().for_each(|diversity| text.field("Layout:", diversity));
     if let Some(advice) = &record.advice {
         text.field("Why:", record.cause());
         text.field("Fix:", advice);

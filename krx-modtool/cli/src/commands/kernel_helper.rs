@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The user-space half of the kernel's gate. docs/gate.md gives the protocol.
 //!
-//! It may run with no /proc, /dev or /etc. It opens no file and knows no policy.
+//! It may run with no /proc, /dev or /etc. It opens no file, and of the policy knows only what the
+//! request says.
 
 use std::io::{self, BufRead, Read};
 
 use krx_containers::{Error, MAX_MODULE_SIZE};
+use krx_policy::Requirement;
 use krx_verifier::Report;
 
+use crate::diversity::shortfalls;
 use crate::examine::verify;
 use crate::output::{Exit, Outcome, Text};
 use crate::rules::UNVERIFIABLE;
 
 const GREETING: &str = "krx-gate 1";
-const MAX_REQUEST_LINE: u64 = 64;
+const MAX_REQUEST_LINE: u64 = 128;
 const MAX_DETAIL: usize = 160;
 const MAX_ANSWER: usize = 1 << 20;
 
@@ -29,9 +32,9 @@ impl From<String> for Refusal {
 }
 
 pub fn run(text: &mut Text) -> Outcome {
-    let report = read_request(&mut io::stdin().lock()).and_then(|module| verify(&module));
+    let request = read_request(&mut io::stdin().lock()).map_err(Refusal::from);
     text.line(GREETING);
-    match report.map_err(Refusal::from).and_then(|report| admit(&report)) {
+    match request.and_then(|(module, required)| admit(&verify(&module)?, required)) {
         Ok(lines) => lines.iter().for_each(|line| text.line(line)),
         Err(Refusal { rule, detail }) => {
             text.line(format_args!("refuse {rule} {}", ascii(&detail, MAX_DETAIL)))
@@ -41,12 +44,12 @@ pub fn run(text: &mut Text) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn read_request(input: &mut dyn BufRead) -> Result<Vec<u8>, String> {
+fn read_request(input: &mut dyn BufRead) -> Result<(Vec<u8>, Requirement), String> {
     let unreadable = |error: io::Error| format!("cannot read the request: {error}");
     let mut line = Vec::new();
     input.take(MAX_REQUEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
-    let size =
-        announced_size(&line).ok_or("the request is not in protocol 1; upgrade krx-modtool")?;
+    let (size, required) =
+        parse_first_line(&line).ok_or("the request is not in protocol 1; upgrade krx-modtool")?;
 
     // The kernel reads the answer only when it has written all of its request.
     let mut content = input.take(size);
@@ -58,16 +61,20 @@ fn read_request(input: &mut dyn BufRead) -> Result<Vec<u8>, String> {
     if content.read_to_end(&mut module).map_err(unreadable)? as u64 != size {
         return Err(format!("the request ends after {} of {size} bytes", module.len()));
     }
-    Ok(module)
+    Ok((module, required))
 }
 
-fn announced_size(line: &[u8]) -> Option<u64> {
+fn parse_first_line(line: &[u8]) -> Option<(u64, Requirement)> {
     let line = std::str::from_utf8(line).ok()?;
-    line.strip_prefix(GREETING)?.strip_prefix(' ')?.strip_suffix('\n')?.parse().ok()
+    let words = line.strip_prefix(GREETING)?.strip_prefix(' ')?.strip_suffix('\n')?;
+    match words.split_once(' ') {
+        Some((size, required)) => size.parse().ok().zip(Requirement::parse(required)),
+        None => Some((words.parse().ok()?, Requirement::default())),
+    }
 }
 
 /// The lines that admit a module.
-fn admit(report: &Report) -> Result<Vec<String>, Refusal> {
+fn admit(report: &Report, required: Requirement) -> Result<Vec<String>, Refusal> {
     if let Some(first) = report.findings.first() {
         let more = match report.findings.len() - 1 + report.findings_omitted {
             0 => String::new(),
@@ -75,6 +82,9 @@ fn admit(report: &Report) -> Result<Vec<String>, Refusal> {
         };
         let detail = ascii(&first.location(), MAX_DETAIL - more.len()) + &more;
         return Err(Refusal { rule: first.rule.name(), detail });
+    }
+    if let Some(shortfall) = shortfalls(&report.diversity, required).next() {
+        return Err(Refusal { rule: shortfall.rule.name, detail: shortfall.cause });
     }
     let is_word =
         |name: &&String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());

@@ -76,6 +76,9 @@ fn check(root: &Root, files: &[PathBuf], text: &mut Text) -> Result<(), Mistake>
     let compiled = policy.compile(release.as_deref())?;
     text.field("Mode:", compiled.mode.name());
     text.field("Lock:", if compiled.locked { "yes" } else { "no" });
+    if let Some(required) = compiled.required {
+        text.field("Required:", required.summary());
+    }
     for exception in ExceptionStatus::all(&policy, release.as_deref(), &[], now()) {
         text.field("Exception:", exception.summary());
     }
@@ -134,8 +137,14 @@ fn running_gate(root: &Root) -> Result<Gate, Failure> {
 
 fn write(root: &Root, kind: journal::Kind, policy: KernelPolicy) -> Result<Done, Failure> {
     gate::write_policy(root, &policy).map_err(|error| {
-        let remedy =
-            if error.kind() == ErrorKind::PermissionDenied { "; it takes root" } else { "" };
+        let remedy = match error.kind() {
+            ErrorKind::PermissionDenied => "; it takes root",
+            ErrorKind::InvalidInput if policy.required.is_some() => {
+                "; this kernel cannot require diversity, so upgrade it, or remove min_entropy_bits \
+                 and require_movable"
+            }
+            _ => "",
+        };
         Failure::Kernel(format!("cannot write {}: {error}{remedy}", gate::POLICY))
     })?;
     Ok(Done::Wrote(kind, policy))

@@ -41,6 +41,9 @@ fn describe(status: &Status, text: &mut Text) {
         describe_gate(running, text);
     }
     text.field("Policy:", policy(&status.policy));
+    if let Some(required) = status.policy.required {
+        text.field("Required:", required.summary());
+    }
     for exception in &status.exceptions {
         text.field("Exception:", exception.summary());
     }

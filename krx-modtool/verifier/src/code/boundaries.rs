@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::Program;
 use super::op::{Flow, OpId, mark};
+use super::patch_sites::ENDBR64;
 use crate::Rule;
 use crate::elf::Place;
 use crate::report::Faults;
@@ -61,6 +62,12 @@ pub fn check_alternative(
     let starts_unit = |id| program.op(id).is(mark::STARTS_UNIT);
     if site.clone().skip(1).any(starts_unit) {
         return Err("the alternative's site spans two units");
+    }
+    let place = program.place_at(program.op(site.start).position);
+    let unit = program.units.listed_around(place);
+    let is_entry = unit.is_some_and(|unit| unit.entry == Some(place.offset - unit.start.offset));
+    if is_entry && site.len() > 1 && program.bytes(site.start) == ENDBR64 {
+        return Err("the entry's stub skips the endbr64, and so enters the site halfway");
     }
     // The kernel takes a branch to a replacement's end for one to the end of the site, so no other
     // unit may come to lie there.

@@ -3,6 +3,7 @@
 
 mod allow;
 mod alternatives;
+pub mod blocks;
 mod boundaries;
 mod decode;
 mod entries;
@@ -185,6 +186,19 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// The first instruction of a section that starts at or after an offset, or else its end.
+    fn first_op_from(&self, span: Span, offset: u32) -> OpId {
+        let position = span.start + offset;
+        let starts = self.starts[position as usize / 64];
+        match starts.bits >> (position % 64) {
+            0 => {
+                let originals = &self.ops[..self.first_copy as usize];
+                originals.partition_point(|op| op.position < position) as OpId
+            }
+            later => starts.first + starts.bits.count_ones() - later.count_ones(),
+        }
+    }
+
     /// The instruction at an address, if it is there whichever alternatives are applied.
     #[inline]
     fn destination(&self, from: Option<OpId>, address: Address) -> Result<OpId, &'static str> {
@@ -216,6 +230,7 @@ impl<'a> Program<'a> {
             Err(why) => return self.refuse(faults, Rule::BadControlFlow, id, why),
         };
         let to = self.op_mut(target);
+        to.marks |= mark::TARGETED;
         if is_call {
             to.marks |= mark::ENTRY;
         }

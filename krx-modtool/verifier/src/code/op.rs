@@ -178,6 +178,8 @@ pub mod mark {
     pub const STARTS_UNIT: u16 = 1 << 12;
     /// Goes on to an instruction that the loader moves elsewhere.
     pub const OVERRUNS_UNIT: u16 = 1 << 13;
+    /// A direct branch leads here, whether or not facts go with it.
+    pub const TARGETED: u16 = 1 << 14;
 }
 
 #[derive(Clone, Copy, Debug)]

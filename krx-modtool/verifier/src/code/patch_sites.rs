@@ -13,7 +13,7 @@ use crate::report::Faults;
 const NOP2: &[u8] = &[0x66, 0x90];
 const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
 const UD2: &[u8] = &[0x0f, 0x0b];
-const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+pub const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 /// `EX_TYPE_ERETU`, the last of the kernel's exception handlers.
 const LAST_HANDLER: u8 = 21;
 

@@ -14,7 +14,7 @@ use crate::{Error, MAX_FILE_SIZE};
 pub use layout::check_layout;
 pub use relocation::{Patch, Relocation};
 pub use symbols::{ABSOLUTE, Address, Anchor, Label, Meaning, OPAQUE, Role};
-pub use units::Units;
+pub use units::{Unit, Units};
 
 /// The kernel's `KSYM_NAME_LEN`. Longer names are cut, so that they cost no more than this.
 const MAX_NAME: usize = 512;
@@ -84,7 +84,7 @@ pub struct Image<'a> {
     /// The symbols that the contract or the loader gives a role, sorted by address.
     roles: Vec<(Address, Role)>,
     symbols: &'a [Sym64<Le>],
-    strings: &'a [u8],
+    pub strings: &'a [u8],
 }
 
 impl<'a> Image<'a> {
@@ -170,7 +170,7 @@ pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-fn string_at(table: &[u8], offset: u32) -> &[u8] {
+pub fn string_at(table: &[u8], offset: u32) -> &[u8] {
     let rest = table.get(offset as usize..).unwrap_or_default();
     let length = rest.iter().take(MAX_NAME).take_while(|&&byte| byte != 0).count();
     &rest[..length]
@@ -238,4 +238,16 @@ fn symbol_table<'a>(
         .data_as_array(Le, file)
         .map_err(|_| Error::Malformed("the symbol table is cut off"))?;
     Ok((symbols, contents(headers.get(table.sh_link(Le) as usize), file)?))
+}
+
+#[test]
+fn the_kernel_hides_the_same_tables() {
+    let source = include_str!("../../../../kernel-patches/files/kernel/module/krx_tables.c");
+    let (_, rest) = source.split_once(" hidden_tables[] = {").unwrap();
+    let (list, _) = rest.split_once("NULL").unwrap();
+    let mut theirs: Vec<_> = list.split('"').skip(1).step_by(2).collect();
+    let mut ours = HIDDEN_TABLES.map(text);
+    theirs.sort_unstable();
+    ours.sort_unstable();
+    assert_eq!(theirs, ours);
 }

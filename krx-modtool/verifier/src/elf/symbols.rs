@@ -74,7 +74,8 @@ pub struct Label {
     pub is_function: bool,
     pub is_object: bool,
     pub is_global: bool,
-    name: u32,
+    /// An offset in the string table.
+    pub name: u32,
 }
 
 impl<'a> Image<'a> {
@@ -225,7 +226,11 @@ impl<'a> Image<'a> {
     }
 
     pub fn has_label_at(&self, place: Place) -> bool {
-        self.labels.binary_search_by_key(&place, |label| label.place).is_ok()
+        self.label_at(place).is_some()
+    }
+
+    pub fn label_at(&self, place: Place) -> Option<&Label> {
+        Some(&self.labels[self.labels.binary_search_by_key(&place, |label| label.place).ok()?])
     }
 
     /// The labels of one section.

@@ -50,6 +50,11 @@ impl Section<'_> {
     pub fn is_init(&self) -> bool {
         self.name.starts_with(b".init")
     }
+
+    /// Kprobes walks these symbol by symbol, so the loader leaves them too. The proof does not rely on it.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.name, b".noinstr.text" | b".kprobes.text")
+    }
 }
 
 impl Units {
@@ -73,6 +78,11 @@ impl Units {
     /// Where the units of a section start, and then its end. Empty unless they move.
     pub fn boundaries(&self, section: usize) -> &[u64] {
         self.boundaries.get(section).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn listed_around(&self, place: Place) -> Option<&Unit> {
+        let before = &self.listed[..self.listed.partition_point(|unit| unit.start <= place)];
+        before.last().filter(|unit| place < unit.end())
     }
 
     /// The unit that holds a place, if it moves.
@@ -128,10 +138,16 @@ impl Units {
 }
 
 fn check_shape(table: &Section) -> Result<(), &'static str> {
+    let relocations = table.relocations.first().map_or(0, |entries| entries.len());
     if !table.is_loaded() || table.has(elf::SHF_WRITE | elf::SHF_EXECINSTR) {
         Err("the table is not allocated, or is writable or executable")
     } else if table.bytes.len() as u64 != table.size || table.bytes.len() % ROW_SIZE != 0 {
         Err("the table ends within a row")
+    } else if !matches!(table.relocations[..], [] | [_])
+        || relocations != table.bytes.len() / ROW_SIZE
+    {
+        // The loader takes each entry of one section for a row, even an `R_X86_64_NONE`.
+        Err("the table does not have one relative relocation for each row")
     } else {
         Ok(())
     }

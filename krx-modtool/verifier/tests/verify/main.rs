@@ -4,6 +4,7 @@
 mod checks;
 mod control_flow;
 mod corruption;
+mod diversity;
 mod facts;
 mod instructions;
 mod linked;

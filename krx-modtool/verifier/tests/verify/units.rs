@@ -56,6 +56,10 @@ fn malformed_rows_are_refused() {
         ("unit_row one, 4", "inside an instruction"),
         ("unit_row one, 7; unit_row two, 1", "overlap"),
         ("unit one, two; unit one, two", "overlap"),
+        (
+            r#"unit one, two; .pushsection .krx.units; .reloc 0, R_X86_64_NONE, f; .popsection"#,
+            "each row",
+        ),
         ("unit_row one, imported", "one relative relocation"),
         (r#".pushsection .krx.units, "a"; .long 0, 6, 0x100ffff; .popsection"#, "one relative"),
         (r#".pushsection .krx.units, "a"; .long one, 6, 0x100ffff; .popsection"#, "one relative"),
@@ -113,6 +117,9 @@ fn a_patch_stays_within_a_unit() {
     accept(&format!("{alternative}; unit_row new, 3"));
     bad_unit(&format!("{alternative}; unit_row new, 1"), "replacement reaches");
     bad_unit(&format!("{alternative}; unit new, end"), "replacement reaches");
+    let entered = |code: &str| format!("ret; one: {code}; ret; two: unit one, two, 0");
+    accept(&entered("endbr64; alt nop, nop"));
+    bad_unit(&entered(r#"alt "endbr64; nop", "mov $1, %eax""#), "halfway");
     let label = |nop: &str| format!("ret; one: bad: {nop}; jump_entry one, two; ret; two:");
     needs_one_piece(&label("xchg %ax, %ax"), "short jump label");
     accept(&parted(&label("nop5")));
