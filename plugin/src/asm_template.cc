@@ -245,6 +245,7 @@ private:
 	{
 		result.is_empty = false;
 		result.inline_instructions += section == Section::own;
+		result.has_call |= name == "call" || name == "callq";
 		result.may_trap |= kind == Mnemonic::traps;
 		if (kind == Mnemonic::unknown || leaves_known_flow(kind, arguments))
 			result.opaque = true;

@@ -29,6 +29,7 @@ struct AsmTemplate {
 	// Some statement is not on the allow-list, so no fact survives.
 	bool opaque = false;
 	bool has_exception_entry = false;
+	bool has_call = false;
 	bool may_trap = false;
 	bool self_checked = false;
 	bool trap_on_code = false;

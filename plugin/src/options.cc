@@ -54,6 +54,19 @@ bool parse_entropy(std::string_view value, int &bits)
 	return false;
 }
 
+bool parse_scheme(std::string_view value, ReturnScheme &scheme)
+{
+	if (value != "xor" && value != "decoy" && value != "off") {
+		error("krx: unknown value %qs for %<retaddr%>; use xor, decoy or off",
+		      std::string(value).c_str());
+		return false;
+	}
+	scheme = value == "xor"	  ? ReturnScheme::encrypted :
+		 value == "decoy" ? ReturnScheme::paired :
+				    ReturnScheme::plain;
+	return true;
+}
+
 bool is_known_unit_format(std::string_view version)
 {
 	if (version == "1")
@@ -110,6 +123,8 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 	int level = top_level;
 	// A kernel names its contract after its settings, and a driver's own flags follow.
 	std::optional<int> kernel_level;
+	std::optional<ReturnScheme> kernel_scheme;
+	bool names_scheme = false;
 	const char *seed_file = nullptr;
 	bool valid = true;
 
@@ -122,6 +137,9 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 			valid &= disable_rules(value, options);
 		} else if (key == "entropy") {
 			valid &= parse_entropy(value, options.entropy);
+		} else if (key == "retaddr") {
+			valid &= parse_scheme(value, options.returns);
+			names_scheme = true;
 		} else if (key == "seed-file") {
 			seed_file = plugin.argv[i].value ? plugin.argv[i].value : "";
 		} else if (key == "units") {
@@ -130,9 +148,14 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 		} else if (key == "contract") {
 			valid &= is_known_contract(value);
 			kernel_level = kernel_level.value_or(level);
+			// A kernel that names no scheme has none.
+			if (!std::exchange(names_scheme, true))
+				options.returns = ReturnScheme::plain;
+			kernel_scheme = kernel_scheme.value_or(options.returns);
 		} else {
 			error("krx: unknown argument %qs; the arguments are %<checks%>, "
-			      "%<without%>, %<entropy%>, %<seed-file%>, %<units%> and %<contract%>",
+			      "%<without%>, %<retaddr%>, %<entropy%>, %<seed-file%>, %<units%> and "
+			      "%<contract%>",
 			      plugin.argv[i].key);
 			valid = false;
 		}
@@ -142,10 +165,15 @@ std::optional<Options> parse_options(const plugin_name_args &plugin)
 		      "remove %<-fplugin-arg-krx-checks%> from the driver%'s own flags");
 		valid = false;
 	}
+	if (kernel_scheme && options.returns != *kernel_scheme) {
+		error("krx: the scheme for return addresses differs from the kernel%'s; "
+		      "remove %<-fplugin-arg-krx-retaddr%> from the driver%'s own flags");
+		valid = false;
+	}
 	if (!valid)
 		return std::nullopt;
 
-	if (options.entropy) {
+	if (options.entropy || options.returns != ReturnScheme::plain) {
 		std::optional<Digest> seed = read_seed(seed_file);
 		if (!seed)
 			return std::nullopt;

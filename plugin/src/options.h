@@ -8,11 +8,19 @@
 
 namespace krx {
 
+// `retaddr=off`, `xor` and `decoy`.
+enum class ReturnScheme : uint8_t {
+	plain,
+	encrypted,
+	paired
+};
+
 struct Options {
 	// In bits for each function. With 0, blocks stay in the compiler's order.
 	int entropy = 30;
 	Digest seed = {};
 	bool units = false;
+	ReturnScheme returns = ReturnScheme::encrypted;
 
 	// What the level and `without=` leave switched on. docs/contract.md defines the names.
 	bool checks = true;

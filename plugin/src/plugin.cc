@@ -4,6 +4,8 @@
 #include "options.h"
 #include "phantoms.h"
 #include "range_checks.h"
+#include "return_frame.h"
+#include "return_hiding.h"
 #include "units.h"
 
 #include "plugin-version.h"
@@ -52,13 +54,19 @@ EXPORTED int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version)
 		krx::register_block_order(plugin->base_name, *options);
 		krx::register_phantoms(plugin->base_name, *options);
 	}
-	if (!options->checks)
+	const bool hides_returns = options->returns != krx::ReturnScheme::plain;
+	if (!options->checks && !hides_returns)
 		return 0;
 
-	// A check may push, which would overwrite a red zone.
+	// A check may push, and a wipe stores below %rsp. Both would overwrite a red zone.
 	target_flags |= MASK_NO_RED_ZONE;
 
 	register_callback(plugin->base_name, PLUGIN_START_UNIT, refuse_unsupported_flags, nullptr);
-	krx::register_range_checks(plugin->base_name, *options);
+	if (options->checks)
+		krx::register_range_checks(plugin->base_name, *options);
+	if (hides_returns) {
+		krx::register_return_frame(plugin->base_name, *options);
+		krx::register_return_hiding(plugin->base_name, *options);
+	}
 	return 0;
 }

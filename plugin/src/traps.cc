@@ -2,6 +2,7 @@
 #include "traps.h"
 
 #include "emit.h"
+#include "return_hiding.h"
 
 #include "output.h"
 
@@ -56,7 +57,7 @@ struct Layout {
 	std::vector<Gap> gaps;
 	std::vector<int64_t> branch_offsets;
 
-	Layout(const FlowGraph &graph, const std::vector<Check> &checks, bool measure)
+	Layout(const FlowGraph &graph, const std::vector<Check> &checks, const Options &options)
 	{
 		// By INSN_UID: the bytes that an instruction and its checks take, and then its offset.
 		std::vector<int64_t> places(get_max_uid());
@@ -66,8 +67,10 @@ struct Layout {
 		for (const Check &check : checks)
 			branch_offsets.push_back(place_of(check) += check_length(check));
 		for (const Step &step : graph.steps)
-			if (measure && !step.is_anchor)
-				places[INSN_UID(step.insn)] += estimate_length(step);
+			if (options.near_trap && !step.is_anchor)
+				places[INSN_UID(step.insn)] +=
+					estimate_length(step) +
+					hiding_length(step.insn, options.returns);
 
 		int64_t offset = 0;
 		for (rtx_insn *insn = get_insns(); insn; insn = NEXT_INSN(insn)) {
@@ -176,7 +179,7 @@ void seal_dead_ends()
 std::vector<rtx_code_label *> place_traps(const FlowGraph &graph, const std::vector<Check> &checks,
 					  const Options &options)
 {
-	const Layout layout(graph, checks, options.near_trap);
+	const Layout layout(graph, checks, options);
 	TrapPlacer placer(layout);
 	auto kind_of = [&](size_t i) {
 		return TrapPlacer::Kind(layout.branch_offsets[i] / Layout::part_size,

@@ -12,14 +12,15 @@ NATIVE = Path(__file__).parent / "native"
 CC = os.environ.get("CC", "gcc")
 LIMIT = 0x7000_0000
 LEVELS = range(5)
+SCHEMES = ("xor", "decoy")
 USER_FLAGS = ("-fno-pie", "-fno-strict-aliasing", "-w")
 KERNEL_FLAGS = ("-mcmodel=kernel", "-mno-sse", "-fno-jump-tables")
 
 
 def plugin_flags(*arguments: str) -> list[str]:
-    """Blocks stay in the compiler's order, unless an argument says otherwise."""
-    named = (f"-fplugin-arg-krx-{argument}" for argument in ("entropy=0", *arguments))
-    return [f"-fplugin={PLUGIN}", *named]
+    """Only the checks are on, unless an argument says otherwise."""
+    settings = ("entropy=0", "retaddr=off", *arguments)
+    return [f"-fplugin={PLUGIN}", *(f"-fplugin-arg-krx-{setting}" for setting in settings)]
 
 
 def diversified(directory: Path, seed: int = 0) -> list[str]:

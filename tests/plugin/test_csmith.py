@@ -10,6 +10,7 @@ import pytest
 from harness.host import run, tool
 from plugin_toolchain import (
     LEVELS,
+    SCHEMES,
     assert_verified,
     compile_object,
     diversified,
@@ -49,10 +50,11 @@ def compare_programs(directory, first_seed, count):
         assert expected[0] == 0
         assert expected[1].startswith("checksum = ")
 
-        flags += plugin_flags(f"checks={level}", *diversified(directory, seed))
-        checked = compile_object(source, directory / "checked.o", *flags)
-        assert output_of(link(directory / "checked", checked), 60) == expected
-        assert_verified(checked)
+        for scheme in SCHEMES:
+            settings = [f"checks={level}", f"retaddr={scheme}", *diversified(directory, seed)]
+            checked = compile_object(source, directory / "out.o", *flags, *plugin_flags(*settings))
+            assert output_of(link(directory / "checked", checked), 60) == expected, scheme
+            assert_verified(checked)
         done += 1
 
 
