@@ -24,6 +24,7 @@ ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_comp
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
 	test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
+	bench-diversity bench-shuffle \
 	test-kernels all-kernels
 
 help: ## list these targets
@@ -56,7 +57,7 @@ test-long: deps-plugin+modtool+kernel+guest+test+tools+long modtool all-kernels 
 	@$(MAKE) -C krx-modtool O=$(BUILD) test-long
 	$(PYTEST) -m long $(addprefix --ignore=,$(ROOT_TESTS))
 
-test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## boot each level by BIOS and UEFI, and the default 20 times
+test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## boot each level by BIOS and UEFI, and the default 200 times
 	$(PYTEST) -m long tests/guest
 
 test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin
@@ -79,10 +80,19 @@ test-rpm: deps-plugin+guest+test+packages ## as root: install the RPMs into a ro
 test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
-bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-plugin bench-modtool ## build every level, then run the next three
+bench: ## build every level, then run the next five
+bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-diversity bench-shuffle \
+	bench-plugin bench-modtool
 
 bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
 	@$(RUN) bench.syscalls
+
+bench-diversity: deps-plugin+modtool+kernel+guest+gadgets test-kernels ## count the gadgets that stay put or can be located
+	@$(KERNEL) FLAVOUR=mini PROFILE=reseeded SEED=$(BUILD)/other.seed kernel
+	@$(RUN) bench.diversity
+
+bench-shuffle: deps-guest ## time the shuffle at boot against decompression, and up to 100,000 functions
+	@$(RUN) bench.shuffle
 
 bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
 	@set -e; for script in tests/bench/plugin_*.py; do \
@@ -105,7 +115,7 @@ test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 all-kernels: test-kernels
-	@set -e; for profile in level0 level1 level2 level3 bare crypto; do \
+	@set -e; for profile in level0 level1 level2 level3 level4 bare crypto; do \
 		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.

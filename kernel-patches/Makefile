@@ -12,6 +12,8 @@ KERNEL_TARBALL ?= /usr/src/linux-source-6.12.tar.xz
 KERNEL_CC ?= gcc
 PLUGIN ?= $(BUILD)/plugin/krx.so
 MODTOOL ?= $(BUILD)/bin/krx-modtool
+# Orders the blocks in each function. The same seed gives the same objects.
+SEED ?= $(BUILD)/kernel.seed
 JOBS ?= $(shell nproc)
 
 SOURCE := $(BUILD)/linux
@@ -37,6 +39,8 @@ export KBUILD_BUILD_HOST := krx
 # Kconfig records the version of any Rust compiler, which would change every object's hash.
 KBUILD_ARGUMENTS := CC=$(KERNEL_CC) RUSTC=false BINDGEN=false \
 	$(if $(PACKAGED),KCPPFLAGS=-fdebug-prefix-map=$(BUILD)/=)
+# Line tables, with which the tests resolve crashes. Packages have full debug information.
+KBUILD_ARGUMENTS += $(if $(PACKAGED)$(PROFILE),,KCFLAGS=-g1)
 
 # kbuild gives its own meaning to variables such as BUILD, O and SOURCE, and its
 # tools would take a package build's flags for user space.
@@ -45,11 +49,15 @@ unexport BUILD FLAVOUR PROFILE DESTDIR CFLAGS CPPFLAGS CXXFLAGS LDFLAGS
 
 .PHONY: kernel config source release install-image install-headers install-debug lint
 
-kernel: config
+kernel: config $(SEED)
 	@echo "  KBUILD  $(TREE)"
 	@install -C -D -m 644 $(PLUGIN) $(TREE)/scripts/gcc-plugins/krx.so
+	@install -C -m 600 $(SEED) $(TREE)/.krx.seed
 	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_ARGUMENTS) $(KBUILD_FLAGS) bzImage modules
 	@./verify.sh $(TREE) $(abspath $(MODTOOL))
+
+$(BUILD)/%.seed:
+	@mkdir -p $(@D) && umask 077 && head -c 32 /dev/urandom >$@.new && mv $@.new $@
 
 # The release is not in .config, so that a new revision changes few objects.
 config: source

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+HOST_EXTRACFLAGS += -I$(srctree)/tools/include -iquote $(srctree)/arch/x86/include/asm
+
+hostprogs-always-y += mkplan
+mkplan-objs := main.o vmlinux.o units.o references.o tables.o
