@@ -24,7 +24,7 @@ SOURCE := krx-$(VERSION)
 VENDORED := .cargo vendor
 VARIANT := $(addprefix -,$(filter-out generic,$(FLAVOUR)))
 KERNEL := kernel-krx$(VARIANT)
-PACKAGES := krx-gcc-plugin krx-modtool $(KERNEL)
+PACKAGES := krx-gcc-plugin krx-modtool krx-symbolize $(KERNEL)
 
 # Every kmod package depends on its kernel's release, and rpm allows only one dash there.
 LOCAL_VERSION := +krx$(REVISION)$(if $(VARIANT),$(VARIANT).,-)amd64

@@ -64,10 +64,13 @@ want() {
 		;;
 	test)
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
-			python3-pytest rpm sbsigntool systemd time udev)
+			python3-pyelftools python3-pytest rpm sbsigntool systemd time udev)
 		;;
 	tools)
-		wanted+=(bpftrace kexec-tools linux-perf)
+		wanted+=(bpftrace kexec-tools linux-perf makedumpfile)
+		;;
+	gadgets)
+		wanted+=(python3-ropgadget)
 		;;
 	long)
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
@@ -96,7 +99,7 @@ want() {
 		;;
 	*)
 		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, tools," \
-			"long, debs, debs_here, rpms, packages, lint"
+			"gadgets, long, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }

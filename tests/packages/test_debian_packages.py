@@ -14,7 +14,7 @@ from harness.host import BUILD, MODTOOL, ROOT, run, tool
 pytestmark = pytest.mark.long
 
 PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{60}"
-TOOLS = ["krx-gcc-plugin", "krx-modtool"]
+TOOLS = ["krx-gcc-plugin", "krx-modtool", "krx-symbolize"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from harness.host import BUILD, HarnessError, run, tool
 
 REPOSITORY = Path(os.environ.get("KRX_RPMS", BUILD / "dist/rpm"))
 KERNEL = "kernel-krx-mini"
-SOURCE_NAMES = [KERNEL, "krx-gcc-plugin", "krx-modtool"]
+SOURCE_NAMES = [KERNEL, "krx-gcc-plugin", "krx-modtool", "krx-symbolize"]
 NAMES = [*SOURCE_NAMES, f"{KERNEL}-devel", f"{KERNEL}-debuginfo", "krx-modtool-selinux"]
 
 
