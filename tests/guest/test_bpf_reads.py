@@ -5,8 +5,12 @@ import pytest
 
 from harness import memory
 from outcomes import CODE, DATA, assert_reached_read_only_code, assert_read, word
+from stacks import MARK, inside, spare_stack
 
 LOADS = {"bpf_load": 8, "bpf_signed_load": 4, "bpf_arena_load": 8}
+# By what the generated code does first with its frame, once the callee has returned.
+FRAME_LOADS = ["bpf_frame", "bpf_trampoline_program"]
+FRAME_STORES = ["bpf_trampoline_function", "bpf_trampoline_caller"]
 GADGET = 0x3C5F58C3
 
 
@@ -15,12 +19,15 @@ def assert_reads(probe, way, target, size=8):
     assert_read(probe.read(way, address), probe.guest.peek(address, size))
 
 
+def assert_stopped_in_generated_code(result):
+    assert (result.killed, result.violations) == (True, 1), str(result)
+    assert "violation: read of the code region in unnamed code\n" in result.log
+
+
 @pytest.mark.parametrize("target", CODE)
 @pytest.mark.parametrize("way", [*LOADS, "bpf_atomic", "bpf_tail_call"])
 def test_code_is_stopped(protected, way, target):
-    result = protected.read(way, protected.targets[target])
-    assert (result.killed, result.violations) == (True, 1), str(result)
-    assert "violation: read of the code region in unnamed code\n" in result.log
+    assert_stopped_in_generated_code(protected.read(way, protected.targets[target]))
 
 
 @pytest.mark.parametrize("target", DATA)
@@ -55,17 +62,44 @@ def test_tail_call_reads_data_and_in_the_control_code(protected, control):
     assert_read(control.read("bpf_tail_call", control.targets["kernel-code"]), word(1))
 
 
-def call_trampoline(probe, frame):
+def forge_frame(probe, way, address):
     (prepare,) = probe.guest.symbols("arch_prepare_bpf_trampoline").values()
-    return probe.read("bpf_trampoline", frame, prepare)
+    return probe.read(way, address, prepare)
 
 
-def test_trampoline_checks_its_frame_after_a_call(protected, control):
-    assert_read(call_trampoline(protected, 0), word(1))
-    result = call_trampoline(protected, protected.targets["kernel-code"] + 8)
-    assert (result.killed, result.violations) == (True, 1), str(result)
-    address = control.targets["kernel-code"]
-    assert_reached_read_only_code(call_trampoline(control, address + 8), address, 8)
+def assert_frame_is_read(probe, way, target):
+    address = inside(probe, target)
+    assert_read(forge_frame(probe, way, address), probe.guest.peek(address, 8))
+
+
+@pytest.mark.parametrize("target", CODE)
+@pytest.mark.parametrize("way", [*FRAME_LOADS, *FRAME_STORES])
+def test_frame_in_code_is_stopped(protected, way, target):
+    assert_stopped_in_generated_code(forge_frame(protected, way, inside(protected, target)))
+
+
+@pytest.mark.parametrize("target", DATA)
+@pytest.mark.parametrize("way", FRAME_LOADS)
+def test_frame_in_data_is_read(protected, way, target):
+    assert_frame_is_read(protected, way, target)
+
+
+@pytest.mark.parametrize("target", CODE)
+@pytest.mark.parametrize("way", FRAME_LOADS)
+def test_control_reads_frame_in_code(control, way, target):
+    assert_frame_is_read(control, way, target)
+
+
+@pytest.mark.parametrize("way", FRAME_STORES)
+def test_trampoline_returns_through_frame_in_data(protected, way):
+    assert_read(forge_frame(protected, way, spare_stack(protected)), word(MARK))
+
+
+@pytest.mark.parametrize("target", CODE)
+@pytest.mark.parametrize("way", FRAME_STORES)
+def test_control_stores_to_frame_in_code(control, way, target):
+    frame = inside(control, target)
+    assert_reached_read_only_code(forge_frame(control, way, frame), frame - 8, 0)
 
 
 def plants_gadget(probe):

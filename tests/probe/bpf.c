@@ -3,17 +3,16 @@
  * Reads by the BPF JIT's code. The programs bypass the BPF verifier, and so act
  * as sound ones do once a pointer that it trusts has been overwritten.
  */
-#include <linux/bpf.h>
 #include <linux/cred.h>
-#include <linux/filter.h>
 #include <asm/nospec-branch.h>
 
+#include "bpf.h"
 #include "ways.h"
 
 #define LOAD(mode, size, offset) \
 	BPF_RAW_INSN(BPF_LDX | (mode) | (size), BPF_REG_0, BPF_REG_1, offset, 0)
 
-static struct bpf_prog *compile(const struct bpf_insn *body, int length, int faulting_loads)
+struct bpf_prog *probe_compile(const struct bpf_insn *body, int length, int faulting_loads)
 {
 	struct bpf_prog *program = bpf_prog_alloc(bpf_prog_size(length + 1), 0);
 	int error = 0;
@@ -36,7 +35,7 @@ static struct bpf_prog *compile(const struct bpf_insn *body, int length, int fau
 static long run(const struct probe *probe, const struct bpf_insn *body, int length,
 		int faulting_loads, void *pointer)
 {
-	struct bpf_prog *program = compile(body, length, faulting_loads);
+	struct bpf_prog *program = probe_compile(body, length, faulting_loads);
 	typeof(bpf_prog_kallsyms_add) *keep = (void *)probe->argument;
 	u64 result;
 
@@ -110,47 +109,13 @@ static long read_bpf_constant(const struct probe *probe)
 		return -ENOMEM;
 	cap_clear(unprivileged->cap_effective);
 	own = override_creds(unprivileged);
-	program = compile(&BPF_MOV64_IMM(BPF_REG_0, probe->argument), 1, 0);
+	program = probe_compile(&BPF_MOV64_IMM(BPF_REG_0, probe->argument), 1, 0);
 	revert_creds(own);
 	put_cred(unprivileged);
 	return program ? learnt(probe, (unsigned long)program->bpf_func, 8) : -EINVAL;
 }
 
-/* As a callee does whose saved frame pointer has been overwritten on the stack. */
-static u64 return_with_frame(unsigned long frame)
-{
-	if (frame)
-		asm volatile("mov %0, %%rbp" : : "r"(frame));
-	return 1;
-}
-
-/* The argument is arch_prepare_bpf_trampoline(), which gets a long program to overwrite. */
-static long read_bpf_trampoline(const struct probe *probe)
-{
-	static const struct btf_func_model model = { .ret_size = 8,
-						     .nr_args = 1,
-						     .arg_size = { 8 } };
-	static struct bpf_tramp_links links[BPF_TRAMP_MAX];
-	static struct bpf_tramp_image owner;
-	static struct bpf_insn filler[100];
-	typeof(arch_prepare_bpf_trampoline) *prepare = (void *)probe->argument;
-	struct bpf_prog *room;
-	u64 (*trampoline)(void *frame);
-
-	for (int i = 0; i < ARRAY_SIZE(filler); i++)
-		filler[i] = BPF_MOV64_IMM(BPF_REG_0, 1);
-	room = compile(filler, ARRAY_SIZE(filler), 0);
-	if (!room || percpu_ref_init(&owner.pcref, NULL, 0, GFP_KERNEL))
-		return -ENOMEM;
-	trampoline = (void *)room->bpf_func;
-	if (prepare(&owner, trampoline, (void *)trampoline + room->jited_len, &model,
-		    BPF_TRAMP_F_CALL_ORIG, links, return_with_frame) < 0)
-		return -EINVAL;
-	return learnt(probe, trampoline(probe->address), 8);
-}
-
 const struct probe_way probe_bpf_ways[] = {
-	WAY(bpf_load),	     WAY(bpf_signed_load), WAY(bpf_probe_load),
-	WAY(bpf_arena_load), WAY(bpf_atomic),	   WAY(bpf_tail_call),
-	WAY(bpf_constant),   WAY(bpf_trampoline),  {},
+	WAY(bpf_load),	 WAY(bpf_signed_load), WAY(bpf_probe_load), WAY(bpf_arena_load),
+	WAY(bpf_atomic), WAY(bpf_tail_call),   WAY(bpf_constant),   {},
 };

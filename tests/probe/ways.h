@@ -34,14 +34,19 @@ struct probe_way {
 	}
 
 /* Each ends with an empty entry. */
+extern const struct probe_way probe_bpf_frame_ways[];
 extern const struct probe_way probe_bpf_ways[];
 extern const struct probe_way probe_fresh_ways[];
 extern const struct probe_way probe_library_ways[];
 extern const struct probe_way probe_load_ways[];
 extern const struct probe_way probe_mapping_ways[];
+extern const struct probe_way probe_register_ways[];
+extern const struct probe_way probe_spare_stack_ways[];
 extern const struct probe_way probe_string_ways[];
 extern const struct probe_way probe_special_ways[];
+extern const struct probe_way probe_switch_ways[];
 extern const struct probe_way probe_table_ways[];
+extern const struct probe_way probe_wakeup_ways[];
 
 /* Data with known contents, and a base for reads with an index. */
 extern u8 probe_data[PAGE_SIZE];
