@@ -15,11 +15,11 @@ from harness.kernel import LEVEL_PROFILES, Kernel
 from harness.qemu import Machine
 
 FORMAT_VERSION = 1
-MACHINE = Machine(
-    cpus=1, parameters="nokaslr norandmaps startup=workloads", count_instructions=True
-)
+# With KASLR, since without it no call goes through a stub.
+MACHINE = Machine(cpus=1, parameters="norandmaps startup=workloads", count_instructions=True)
 CALIBRATION_INSTRUCTIONS = 10_000
 MAX_MEAN_OVERHEAD_PERCENT = 14.0
+MAX_DIVERSITY_PERCENT = 5.0
 
 
 @dataclass(frozen=True)
@@ -83,18 +83,24 @@ def table(off: Measurement, others: dict[str, Measurement]) -> str:
 
 
 def targets(means: dict[str, float]) -> dict[str, bool]:
-    """Judge the default level, as far as the kernels that were measured allow."""
+    """Judge the default settings, as far as the kernels that were measured allow."""
     verdicts = {}
     if "level 4" in means:
         limit = MAX_MEAN_OVERHEAD_PERCENT
         verdicts[f"level 4 adds at most {limit:.0f}%"] = means["level 4"] <= limit
         if "level 3" in means:
             verdicts["level 4 adds less than level 3"] = means["level 4"] < means["level 3"]
+        if "default" in means:
+            # Of the unprotected kernel's instructions, which is the smaller base.
+            limit = MAX_DIVERSITY_PERCENT
+            added = means["default"] - means["level 4"]
+            verdicts[f"block order and stubs add at most {limit:.0f}%"] = added <= limit
     return verdicts
 
 
 def built_levels() -> dict[str, Kernel]:
     levels = {f"level {level}": Kernel.mini(name) for level, name in LEVEL_PROFILES.items()}
+    levels["default"] = Kernel.mini()
     if missing := [name for name, kernel in levels.items() if not kernel.is_built]:
         print(f"not built, so left out: {', '.join(missing)}", file=sys.stderr)
     if len(missing) == len(levels):

@@ -116,6 +116,13 @@ class Guest:
             raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {dump}")
         return content
 
+    def dump(self, address: int, size: int) -> bytes:
+        """As peek(), for megabytes."""
+        file = self._directory / "dump"
+        if complaint := self._monitor.execute(f'memsave {address:#x} {size} "{file}"'):
+            raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {complaint}")
+        return file.read_bytes()
+
     def _await_boot(self, timeout: float) -> None:
         self._receive(b"@@ready@@\n", "booting", timeout)
         self.boot_log = self.run("true").log

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from .host import BUILD, HarnessError, cached, run
 
-# The default build, which has no profile, is level 4.
-LEVEL_PROFILES = {0: "level0", 1: "level1", 2: "level2", 3: "level3", 4: ""}
+# These have range checks alone. The default build adds the other protections to level 4.
+LEVEL_PROFILES = {level: f"level{level}" for level in range(5)}
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,8 @@ def mappings(guest: Guest, tables: str = "kernel") -> list[Mapping]:
     ]
 
 
-def kallsyms(guest: Guest) -> list[Symbol]:
-    lines = guest.output("cat /proc/kallsyms").splitlines()
+def kallsyms(guest: Guest, reader: str = "cat") -> list[Symbol]:
+    lines = guest.output(f"{reader} /proc/kallsyms").splitlines()
     return [Symbol(int(address, 16), *rest) for address, *rest in map(str.split, lines)]
 
 

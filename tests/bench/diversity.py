@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Count the gadgets that keep their place between boots and seeds, or that pointers locate."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import gadgets
+from bench.gadgets import Gadget
+from harness import memory
+from harness.guest import boot
+from harness.host import BUILD, ROOT, HarnessError, static_program
+from harness.kernel import Kernel
+from harness.layout import Layout, without_return_addresses
+from harness.qemu import Machine
+from harness.snapshot import Snapshot
+from harness.workload import WORKLOAD
+
+FORMAT_VERSION = 1
+BOOTS = "keep their offset in the text over two boots"
+SEEDS = "keep their offset in their function over two seeds"
+LOCATED = "are located by readable addresses and the files"
+MAX_PERCENT = {BOOTS: 1.0, SEEDS: 5.0, LOCATED: 5.0}
+
+
+@dataclass(frozen=True)
+class Boot:
+    layout: Layout
+    gadgets: set[Gadget]
+    leaks: set[int]
+
+    def percent(self, counts: Callable[[Gadget], bool]) -> dict[str, float]:
+        chainable = [gadget for gadget in self.gadgets if gadget.can_chain]
+        return {
+            kind: 100 * sum(map(counts, some)) / len(some)
+            for kind, some in (("all", self.gadgets), ("chainable", chainable))
+        }
+
+    def place_in_function(self, gadget: Gadget) -> tuple[str, int, bytes]:
+        function = self.layout.function_at(gadget.offset) or 0
+        offset = gadget.offset - self.layout.offsets[function]
+        return self.layout.names[function], offset, gadget.code
+
+
+def survey(kernel: Kernel, *, has_limit: bool = True) -> Boot:
+    print(f"searching a boot of {kernel.tree}", file=sys.stderr)
+    programs = [static_program(source) for source in (ROOT / "tests/programs").glob("*.c")]
+    with boot(kernel, Machine(memory_mib=256), programs) as guest:
+        guest.run(WORKLOAD)
+        with tempfile.TemporaryDirectory() as directory:
+            limit = memory.limit(guest) if has_limit else None
+            snapshot = Snapshot(guest, limit, Path(directory))
+        layout = Layout.of_kernel(guest)
+        text = guest.dump(layout.start, layout.size)
+    leaks = without_return_addresses(snapshot.addresses_in(layout.start, layout.size), text)
+    return Boot(layout, gadgets.find(text), leaks)
+
+
+def located(survey: Boot, linked: Layout) -> dict[str, float]:
+    functions = survey.layout.located_by(survey.leaks, linked)
+    return survey.percent(lambda gadget: survey.layout.function_at(gadget.offset) in functions)
+
+
+def measure_control(kernel: Kernel) -> dict[str, dict[str, float]]:
+    first, second = (survey(kernel, has_limit=False) for _ in range(2))
+    return {
+        BOOTS: first.percent(second.gadgets.__contains__),
+        LOCATED: located(first, first.layout),
+    }
+
+
+def measure(kernel: Kernel, reseeded: Kernel) -> dict[str, dict[str, float]]:
+    with boot(kernel, Machine(parameters="nokaslr")) as guest:
+        linked = Layout.of_kernel(guest)
+    first = survey(kernel)
+    chainable = sum(gadget.can_chain for gadget in first.gadgets)
+    print(f"{len(first.gadgets):,} gadgets, {chainable:,} of them chainable")
+
+    shares = {BOOTS: first.percent(survey(kernel).gadgets.__contains__)}
+    other = survey(reseeded)
+    places = set(map(other.place_in_function, other.gadgets))
+    shares[SEEDS] = first.percent(lambda gadget: first.place_in_function(gadget) in places)
+    shares[LOCATED] = located(first, linked)
+    return shares
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernel", type=Path, default=Kernel.mini().tree)
+    parser.add_argument("--reseeded", type=Path, default=Kernel.mini("reseeded").tree)
+    parser.add_argument("--off", type=Path, default=Kernel.mini("off").tree, help="the control")
+    parser.add_argument("--json", type=Path, default=BUILD / "bench/diversity.json")
+    arguments = parser.parse_args()
+
+    shares = measure(Kernel(arguments.kernel.resolve()), Kernel(arguments.reseeded.resolve()))
+    control = measure_control(Kernel(arguments.off.resolve()))
+    verdicts = {what: max(shares[what].values()) < limit for what, limit in MAX_PERCENT.items()}
+
+    report = {"version": FORMAT_VERSION, "percent": shares, "off": control, "targets_met": verdicts}
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+
+    for what, met in verdicts.items():
+        print(f"{'met' if met else 'MISSED'}: under {MAX_PERCENT[what]:.0f}% {what}")
+        for name, figures in (("kR^X", shares[what]), ("off", control.get(what))):
+            if figures:
+                print(f"  {name}: {figures['all']:.2f}%, {figures['chainable']:.2f}% of chainable")
+    return 0 if all(verdicts.values()) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except HarnessError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        sys.exit(2)

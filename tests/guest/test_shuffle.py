@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each boot and each load draws a new order of functions, which nothing readable gives away."""
+
+import itertools
+import re
+import statistics
+
+import pytest
+
+from harness import log, memory
+from harness.guest import boot
+from harness.layout import Layout, without_return_addresses
+from harness.probe import boot_with_probe
+from harness.qemu import Machine
+from harness.snapshot import Snapshot
+from harness.workload import WORKLOAD
+
+# docs/shuffle.md gives the reasons.
+STAYS_PUT = [
+    ("_stext", "__krx_range_start_main"),
+    ("__krx_stubs", "__sched_text_start"),
+    ("__sched_text_end", "__lock_text_start"),
+    ("__lock_text_end", "__static_call_text_start"),
+    ("__static_call_text_end", "_etext"),
+]
+
+
+def layout_after_boot(kernel, machine):
+    with boot(kernel, machine) as guest:
+        assert not log.warnings(guest.log)
+        return Layout.of_kernel(guest)
+
+
+def module_layouts(guest, count):
+    for _ in range(count):
+        guest.run("modprobe ext4")
+        yield Layout.of_module(guest, "ext4")
+        guest.run("rmmod ext4")
+
+
+def assert_unrelated(layouts):
+    """On the mean: among a module's thousand pairs, chance alone can keep ten."""
+    shares = [(a.kept_neighbours(b), a.moved(b)) for a, b in itertools.pairwise(layouts)]
+    print("; ".join(f"{kept:.2%} stay neighbours, {moved:.2%} move" for kept, moved in shares))
+    assert statistics.mean(kept for kept, _ in shares) <= 0.01
+    assert min(moved for _, moved in shares) >= 0.97
+
+
+@pytest.fixture(scope="module")
+def linked(protected_kernel):
+    return layout_after_boot(protected_kernel, Machine(parameters="nokaslr"))
+
+
+@pytest.fixture(scope="module")
+def boots(protected_kernel):
+    return [layout_after_boot(protected_kernel, Machine(firmware=f)) for f in ("bios", "uefi")]
+
+
+def test_each_firmware_draws_an_order(linked, boots):
+    assert len(linked.functions) > 20_000
+    assert_unrelated([linked, *boots, linked])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("firmware", ["bios", "uefi"])
+def test_twenty_boots_draw_twenty_orders(protected_kernel, firmware):
+    machine = Machine(firmware=firmware)
+    assert_unrelated(layout_after_boot(protected_kernel, machine) for _ in range(20))
+
+
+def test_nokaslr_keeps_the_order_of_the_link(protected_kernel, linked):
+    symbols = protected_kernel.symbols()
+    unique = ["commit_creds", "schedule", "memcpy", "__SCT__tp_func_sched_switch"]
+    assert [linked.address(name) - linked.start for name in unique] == [
+        symbols[name] - symbols["_stext"] for name in unique
+    ]
+    assert linked.offsets == sorted(linked.offsets)
+
+
+def test_only_the_listed_code_stays_put(protected_kernel, linked, boots):
+    symbols = protected_kernel.symbols()
+    listed = [
+        (symbols[a] - symbols["_stext"], symbols[b] - symbols["_stext"]) for a, b in STAYS_PUT
+    ]
+    # One of many thousands can land on its old place by chance, but hardly twice.
+    stayed = set(linked.unmoved(boots[0])) & set(linked.unmoved(boots[1]))
+    others = [
+        linked.names[index]
+        for index in stayed
+        if not any(start <= linked.offsets[index] <= end for start, end in listed)
+    ]
+    assert len(others) < 3, others
+
+
+def test_each_load_draws_an_order(protected_kernel):
+    with boot(protected_kernel) as guest:
+        layouts = list(module_layouts(guest, 4))
+        assert not log.warnings(guest.log)
+    assert len(layouts[0].functions) > 1000
+    assert_unrelated(layouts)
+
+
+def test_nokaslr_keeps_the_order_of_a_module(protected_kernel):
+    with boot(protected_kernel, Machine(parameters="nokaslr")) as guest:
+        assert "functions stay in the order of their files" in guest.boot_log
+        first, second = module_layouts(guest, 2)
+    assert first.offsets == second.offsets
+
+
+def test_listing_has_the_order_of_the_files(linked, boots):
+    """An ordinary user gets these lines with zeros for addresses."""
+    assert linked.names == boots[0].names == boots[1].names
+    assert boots[0].offsets != sorted(boots[0].offsets)
+
+
+def test_weak_seed_is_reported(protected_kernel):
+    with boot(protected_kernel, Machine(cpu_flags="rdrand=off,rdseed=off")) as guest:
+        assert "the order of functions was drawn from the clock" in guest.boot_log
+        assert re.search(r"krx: shuffled \d{5,} units", guest.boot_log)
+
+
+def located_share(kernel, programs, directory, linked):
+    """Of the kernel's functions and of ext4's, by the addresses in readable memory."""
+    with boot_with_probe(kernel, Machine(memory_mib=256), programs) as probe:
+        guest = probe.guest
+        guest.run(WORKLOAD)
+        snapshot = Snapshot(guest, memory.limit(guest) if linked else None, directory)
+        layouts = [Layout.of_kernel(guest), Layout.of_module(guest, "ext4")]
+        texts = [guest.dump(layout.start, layout.size) for layout in layouts]
+
+    kernel_leaks, module_leaks = (
+        without_return_addresses(snapshot.addresses_in(layout.start, layout.size), text)
+        for layout, text in zip(layouts, texts, strict=True)
+    )
+    kernel_layout, module = layouts
+    return (
+        len(kernel_layout.located_by(kernel_leaks, linked or kernel_layout))
+        / len(kernel_layout.functions),
+        len(set(map(module.function_at, module_leaks))) / len(module.functions),
+    )
+
+
+def test_readable_addresses_locate_few_functions(
+    protected_kernel, control_kernel, programs, linked, tmp_path
+):
+    shares = located_share(protected_kernel, programs, tmp_path, linked)
+    control = located_share(control_kernel, programs, tmp_path, None)
+    print(f"located: {shares}, and on the control {control}")
+    assert max(shares) <= 0.05
+    assert control[0] == 1
+    assert control[1] > 0.3
+
+
+@pytest.mark.long
+def test_two_hundred_boots_running(protected_kernel):
+    shapes = itertools.cycle(itertools.product([256, 512, 1024, 2048, 4096], [1, 2, 3, 4]))
+    for number, (memory_mib, cpus) in enumerate(itertools.islice(shapes, 200)):
+        # Seven shares no factor with the number of shapes, so UEFI meets each.
+        firmware = "uefi" if number % 7 == 0 else "bios"
+        machine = Machine(firmware=firmware, cpus=cpus, memory_mib=memory_mib)
+        with boot(protected_kernel, machine) as guest:
+            assert guest.output("modprobe -a ext4 virtio_net; nproc") == str(cpus), machine
+            assert "krx: shuffled" in guest.boot_log, machine
+            assert not log.warnings(guest.log), machine
+            assert guest.violations() == 0, machine
