@@ -37,6 +37,7 @@ static noinline void warn(void)
 static noinline void hang(struct irq_work *work)
 {
 	asm volatile("1: jmp 1b"); /* the endless loop */
+	unreachable();
 }
 
 static noinline void hang_in_interrupt(void)
@@ -45,6 +46,7 @@ static noinline void hang_in_interrupt(void)
 
 	irq_work_queue(&work);
 	asm volatile("1: jmp 1b");
+	unreachable();
 }
 
 static __attribute__((noipa)) void twin(void (*function)(void))

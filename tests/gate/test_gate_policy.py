@@ -18,6 +18,10 @@ MISTAKES = {
     "no-expiry": policy_text("off", f"allow {HASH}"),
     "negative-expiry": policy_text("off", f"allow {HASH} -1"),
     "allow-after-lock": policy_text("off", "lock", f"allow {HASH} 0"),
+    "half-a-requirement": policy_text("off", "require bits=30"),
+    "too-many-bits": policy_text("off", "require bits=1025 percent=100 movable=0"),
+    "no-percent": policy_text("off", "require bits=30 percent=0 movable=0"),
+    "more-required": policy_text("off", "require bits=30 percent=100 movable=0 more"),
     "unknown-line": policy_text("off", "deny all"),
 }
 
@@ -65,6 +69,20 @@ def test_limit_on_exceptions(guest, files, others, accepted):
     """)
     assert (result.status == 0) == accepted
     assert (load(guest, "broken").status == 0) == accepted
+
+
+@pytest.mark.parametrize(("bits", "status"), [(30, 0), (1024, errno.EPERM)])
+def test_policy_file_can_require_diversity(guest, bits, status):
+    guest.run(f"""
+        mkdir -p /etc/krx
+        printf 'version = 1\\nmin_entropy_bits = {bits}\\nrequire_movable = true\\n' \\
+            >/etc/krx/policy.toml
+        /usr/sbin/krx-modtool policy apply; rm /etc/krx/policy.toml
+    """)
+    assert f"require bits={bits} percent=100 movable=1" in guest.output(f"cat {POLICY}")
+    result = load(guest, "sound")
+    assert result.status == status
+    assert ("refused: low-entropy" in result.log) == bool(status)
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)

@@ -106,8 +106,10 @@ def session(build, tmp_path_factory):
 
         def hangs():
             places = re.findall(r"RIP=(\w+)", guest.ask_qemu("info registers -a"))
-            # Past ENDBR and ftrace's call, in the loop.
-            return int(places[1], 16) - found.address("hang") in range(9, 16)
+            start = found.address("hang")
+            end = min(symbol.address for symbol in found.symbols if symbol.address > start)
+            # Past ENDBR, ftrace's call and the entry jump, there is only the loop.
+            return start + 9 < int(places[1], 16) < end
 
         def dump_and_end():
             assert eventually(hangs)

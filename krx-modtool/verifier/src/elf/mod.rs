@@ -8,6 +8,7 @@ mod units;
 
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::pod;
 use object::read::elf::{FileHeader, SectionHeader};
 
 use crate::{Error, MAX_FILE_SIZE};
@@ -117,8 +118,10 @@ impl<'a> Image<'a> {
         if image.sections[0].kind != elf::SHT_NULL || image.sections[0].flags != 0 {
             return Err(Error::Malformed("section 0 is not the null section"));
         }
-        // Sections that share bytes could make a small file cost as much as a huge one.
-        if image.sections.iter().map(|section| section.bytes.len()).sum::<usize>() > file.len() {
+        // The loader rewrites symbols and relocations in place, which must change nothing else.
+        // Shared bytes could also make a small file cost as much as a huge one.
+        let contents = image.sections.iter().map(|section| section.bytes);
+        if overlap(contents.chain([pod::bytes_of(header), pod::bytes_of_slice(headers)])) {
             return Err(Error::Malformed("sections overlap"));
         }
         if !image.linked {
@@ -174,6 +177,13 @@ pub fn string_at(table: &[u8], offset: u32) -> &[u8] {
     let rest = table.get(offset as usize..).unwrap_or_default();
     let length = rest.iter().take(MAX_NAME).take_while(|&&byte| byte != 0).count();
     &rest[..length]
+}
+
+fn overlap<'a>(parts: impl Iterator<Item = &'a [u8]>) -> bool {
+    let mut ranges: Vec<_> =
+        parts.filter(|part| !part.is_empty()).map(<[u8]>::as_ptr_range).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.windows(2).any(|pair| pair[0].end > pair[1].start)
 }
 
 fn parse_header(file: &[u8]) -> Result<&FileHeader64<Le>, Error> {

@@ -39,6 +39,19 @@ fn every_cut_is_an_error() {
 }
 
 #[test]
+fn no_section_shares_bytes_with_another_or_a_header() {
+    let file = sample();
+    let word = |at: usize| u64::from_le_bytes(file[at..at + 8].try_into().unwrap());
+    let table = word(0x28);
+    let offset_field = |section: usize| table as usize + 64 * section + 0x18;
+    for start in [0, table, word(offset_field(2))] {
+        let mut moved = file.clone();
+        moved[offset_field(1)..][..8].copy_from_slice(&start.to_le_bytes());
+        assert_eq!(verify(&moved), Err(Error::Malformed("sections overlap")), "{start}");
+    }
+}
+
+#[test]
 fn an_oversized_function_is_an_error() {
     let file = function(&format!(".fill {MAX_FUNCTION_BLOCKS}, 2, 0x74"));
     assert!(matches!(verify(&file), Err(Error::TooLarge { limit: MAX_FUNCTION_BLOCKS, .. })));

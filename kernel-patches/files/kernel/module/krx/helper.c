@@ -226,16 +226,19 @@ static int open_pipe(struct file *ends[2])
 ssize_t krx_ask_helper(const void *module, size_t len, char **text)
 {
 	struct conversation talk = { };
-	char header[48];
+	char requirement[KRX_REQUIREMENT_SIZE];
+	char header[128];
 	int err;
 
 	*text = kvmalloc(MAX_ANSWER_LEN + 1, GFP_KERNEL);
 	if (!*text)
 		return -ENOMEM;
 
+	krx_copy_requirement(requirement);
 	talk.text = *text;
 	talk.unsent[0].iov_base = header;
-	talk.unsent[0].iov_len = scnprintf(header, sizeof(header), KRX_PROTOCOL " %zu\n", len);
+	talk.unsent[0].iov_len = scnprintf(header, sizeof(header), KRX_PROTOCOL " %zu%s\n",
+					   len, requirement);
 	talk.unsent[1].iov_base = (void *)module;
 	talk.unsent[1].iov_len = len;
 

@@ -42,6 +42,9 @@ ssize_t krx_ask_helper(const void *module, size_t len, char **text);
 
 /* policy.c */
 enum krx_mode krx_mode(void);
+/* The words that a request adds for the policy, each behind a space. */
+#define KRX_REQUIREMENT_SIZE	sizeof(" bits=1024 percent=100 movable=1")
+void krx_copy_requirement(char requirement[KRX_REQUIREMENT_SIZE]);
 bool krx_is_excepted(const u8 hash[SHA256_DIGEST_SIZE]);
 
 #endif /* _MODULE_KRX_PARTS_H */

@@ -4,6 +4,7 @@
  *
  *	krx-policy 1
  *	mode enforce|audit|off
+ *	require bits=N percent=N movable=0|1	(optional: diversity, for the helper to judge)
  *	allow SHA256 EXPIRY	(any number; Unix time, or 0 for never)
  *	lock			(optional: no change until the next boot)
  *	end
@@ -25,6 +26,7 @@
 #include "parts.h"
 
 #define MAX_EXCEPTIONS	1024
+#define MAX_ENTROPY	1024
 #define MAX_TEXT_LEN	SZ_128K
 #define LAST_LINE	"\nend\n"
 
@@ -37,6 +39,7 @@ struct policy {
 	const char *text;
 	enum krx_mode mode;
 	bool locked;
+	char requirement[KRX_REQUIREMENT_SIZE];
 	unsigned int nr_exceptions;
 	struct exception exceptions[];
 };
@@ -80,6 +83,12 @@ enum krx_mode krx_mode(void)
 	return boot_mode < 0 ? in_force->mode : boot_mode;
 }
 
+void krx_copy_requirement(char requirement[KRX_REQUIREMENT_SIZE])
+{
+	guard(mutex)(&policy_mutex);
+	memcpy(requirement, in_force->requirement, KRX_REQUIREMENT_SIZE);
+}
+
 bool krx_is_excepted(const u8 hash[SHA256_DIGEST_SIZE])
 {
 	time64_t now = ktime_get_real_seconds();
@@ -113,6 +122,20 @@ static bool parse_exception(struct exception *exception, char *line)
 	       !kstrtou64(line, 10, &exception->expiry);
 }
 
+/* Words that the helper would not understand would have it refuse every module. */
+static bool parse_requirement(char requirement[KRX_REQUIREMENT_SIZE], const char *line)
+{
+	unsigned int bits, percent, movable;
+
+	if (sscanf(line, "bits=%u percent=%u movable=%u", &bits, &percent, &movable) != 3 ||
+	    bits > MAX_ENTROPY || !percent || percent > 100 || movable > 1)
+		return false;
+
+	scnprintf(requirement, KRX_REQUIREMENT_SIZE, " bits=%u percent=%u movable=%u",
+		  bits, percent, movable);
+	return !strcmp(requirement + 1, line);
+}
+
 /* Cuts up @text. */
 static bool parse_policy(struct policy *policy, char *text)
 {
@@ -127,6 +150,10 @@ static bool parse_policy(struct policy *policy, char *text)
 	if (mode < 0)
 		return false;
 	policy->mode = mode;
+
+	line = take_line(&text, "require ");
+	if (line && !parse_requirement(policy->requirement, line))
+		return false;
 
 	while ((line = take_line(&text, "allow "))) {
 		if (policy->nr_exceptions == MAX_EXCEPTIONS ||
