@@ -252,7 +252,7 @@ static bool is_shuffled(const struct load_info *info, const Elf_Shdr *section)
 }
 
 /* The kernel's generator lies in readable memory, so its next output is no secret. */
-static void seed(struct krx_random *random)
+void krx_seed_random(struct krx_random *random)
 {
 	unsigned long words[CHACHA_KEY_SIZE / sizeof(long)];
 
@@ -295,6 +295,14 @@ static int shuffle_sections(struct shuffle *shuffle)
 	return err;
 }
 
+const Elf_Shdr *krx_relocations_of(const struct load_info *info, unsigned int section)
+{
+	for (unsigned int i = 1; i < info->hdr->e_shnum; i++)
+		if (info->sechdrs[i].sh_type == SHT_RELA && info->sechdrs[i].sh_info == section)
+			return &info->sechdrs[i];
+	return NULL;
+}
+
 int krx_shuffle_module(struct load_info *info, unsigned int rows_section)
 {
 	const Elf_Shdr *symbols = &info->sechdrs[info->index.sym];
@@ -303,22 +311,19 @@ int krx_shuffle_module(struct load_info *info, unsigned int rows_section)
 		.symbols = (Elf_Sym *)symbols->sh_addr,
 		.symbol_count = symbols->sh_size / sizeof(Elf_Sym),
 		.rows = &info->sechdrs[rows_section],
+		.row_relocations = krx_relocations_of(info, rows_section),
 	};
 	int err;
 
 	if (!rows_section)
 		return 0;
 
-	for (unsigned int i = 1; i < info->hdr->e_shnum; i++)
-		if (info->sechdrs[i].sh_type == SHT_RELA && info->sechdrs[i].sh_info == rows_section)
-			shuffle.row_relocations = &info->sechdrs[i];
-
 	/* Loaded, it would list every function's new place. */
 	info->sechdrs[rows_section].sh_flags &= ~(unsigned long)SHF_ALLOC;
 	if (!shuffle.row_relocations || !kaslr_enabled())
 		return 0;
 
-	seed(&shuffle.random);
+	krx_seed_random(&shuffle.random);
 	err = shuffle.rows->sh_type == SHT_PROGBITS ? shuffle_sections(&shuffle) : -ENOEXEC;
 	memzero_explicit(&shuffle.random, sizeof(shuffle.random));
 

@@ -26,18 +26,20 @@ void krx_random_absorb(struct krx_random *random, const void *bytes, size_t size
 	random->unused = 0;
 }
 
-/* From 64 bits, so that the bias is below one in 2^32. */
-static u32 random_below(struct krx_random *random, u32 bound)
+u64 krx_random_u64(struct krx_random *random)
 {
-	u64 number;
-
 	if (!random->unused) {
 		chacha20_block(random->state, (u8 *)random->block);
 		random->unused = ARRAY_SIZE(random->block);
 	}
 	random->unused -= 2;
-	number = get_unaligned_le64(&random->block[random->unused]);
-	return ((unsigned __int128)number * bound) >> 64;
+	return get_unaligned_le64(&random->block[random->unused]);
+}
+
+/* From 64 bits, so that the bias is below one in 2^32. */
+static u32 random_below(struct krx_random *random, u32 bound)
+{
+	return ((unsigned __int128)krx_random_u64(random) * bound) >> 64;
 }
 
 static void permute(u32 *order, u32 count, struct krx_random *random)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What happens when a read of the code region is stopped. */
+/* What happens when a read of the code region or a return to a decoy is stopped. */
 
 #define pr_fmt(fmt) "krx: " fmt
 
@@ -38,16 +38,18 @@ long krx_violation_count(void)
 	return atomic_long_read(&violations);
 }
 
-static void report_violation(struct pt_regs *regs)
+#define READ_OF_CODE	"read of the code region"
+
+static void report_violation(struct pt_regs *regs, const char *what)
 {
 	unsigned long size, offset;
 
 	atomic_long_inc(&violations);
 	/* Syslog shows an emergency to every user, so it must not fall back to an address. */
 	if (kallsyms_lookup_size_offset(regs->ip, &size, &offset))
-		pr_emerg("violation: read of the code region in %pS\n", (void *)regs->ip);
+		pr_emerg("violation: %s in %pS\n", what, (void *)regs->ip);
 	else
-		pr_emerg("violation: read of the code region in unnamed code\n");
+		pr_emerg("violation: %s in unnamed code\n", what);
 
 	if (panic_on_violation) {
 		show_regs(regs);
@@ -64,11 +66,27 @@ bool krx_handle_trap(struct pt_regs *regs)
 	if (user_mode(regs) || krx_compare_code((void *)regs->ip, trap, sizeof(trap)))
 		return false;
 
-	report_violation(regs);
+	report_violation(regs, READ_OF_CODE);
 	die("kR^X violation", regs, 0);
 	return true;
 }
 NOKPROBE_SYMBOL(krx_handle_trap);
+
+#ifdef CONFIG_KRX_RETURNS_DECOY
+void krx_handle_tripwire(struct pt_regs *regs)
+{
+	/* movabs $0xcccccccccccccccc, %r11 */
+	static const u8 tripwires[] = { 0x49, 0xbb, [2 ... 9] = 0xcc };
+
+	for (int passed = 3; passed <= sizeof(tripwires); passed++) {
+		if (!krx_compare_code((void *)regs->ip - passed, tripwires, sizeof(tripwires))) {
+			report_violation(regs, "return to a decoy");
+			die("kR^X violation", regs, 0);
+		}
+	}
+}
+NOKPROBE_SYMBOL(krx_handle_tripwire);
+#endif
 
 /*
  * A read that starts in the data and runs on is stopped by the guard, not by a
@@ -78,6 +96,6 @@ void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
 			 unsigned long address)
 {
 	if (krx_in_guard(address) && !(error_code & (X86_PF_WRITE | X86_PF_INSTR)))
-		report_violation(regs);
+		report_violation(regs, READ_OF_CODE);
 }
 NOKPROBE_SYMBOL(krx_note_page_fault);

@@ -21,6 +21,10 @@
 
 #include "parts.h"
 
+#define RETURN_SCHEME	(IS_ENABLED(CONFIG_KRX_RETURNS_XOR) ? " retaddr=xor" :		\
+			 IS_ENABLED(CONFIG_KRX_RETURNS_DECOY) ? " retaddr=decoy" :	\
+			 " retaddr=off")
+
 #define MAX_ANSWER_LEN		SZ_1M
 #define MAX_DEADLINE_SECONDS	3600
 
@@ -237,8 +241,8 @@ ssize_t krx_ask_helper(const void *module, size_t len, char **text)
 	krx_copy_requirement(requirement);
 	talk.text = *text;
 	talk.unsent[0].iov_base = header;
-	talk.unsent[0].iov_len = scnprintf(header, sizeof(header), KRX_PROTOCOL " %zu%s\n",
-					   len, requirement);
+	talk.unsent[0].iov_len = scnprintf(header, sizeof(header), KRX_PROTOCOL " %zu%s%s\n",
+					   len, requirement, RETURN_SCHEME);
 	talk.unsent[1].iov_base = (void *)module;
 	talk.unsent[1].iov_len = len;
 

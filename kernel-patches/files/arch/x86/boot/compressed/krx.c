@@ -21,6 +21,10 @@
 #include "../../krx/shuffle.c"
 
 #include <asm/krx_plan.h>
+#include <asm/krx_returns.h>
+#ifdef CONFIG_KRX_RETURNS
+#include <asm/krx_secrets.h>
+#endif
 
 u8 krx_firmware_seed[KRX_FIRMWARE_SEED_SIZE];
 
@@ -193,6 +197,46 @@ static void move_code(const struct shuffle *shuffle, const struct krx_range *ran
 	krx_move_units(shuffle->image, shuffle->copy, shuffle->units, range);
 }
 
+/* Before the code moves. Not even nokaslr leaves the numbers in, which anyone can look up. */
+static void fill_secrets(const struct shuffle *shuffle, struct krx_random *random)
+{
+#ifdef CONFIG_KRX_RETURNS
+	const struct krx_sorted_table *orc = &shuffle->plan->tables[KRX_ORC];
+	const struct krx_return_site *end = (const void *)shuffle->units;
+	struct krx_secrets secrets;
+
+	krx_draw_secrets(&secrets, random);
+	for (const struct krx_return_site *site = end - shuffle->plan->site_count; site < end; site++)
+		krx_fill_site(shuffle->image + site->start, site, krx_secret(&secrets, site->number));
+	krx_fill_unwind_rows((void *)shuffle->image + orc->moving[1].start, orc->rows, &secrets);
+	memzero_explicit(&secrets, sizeof(secrets));
+#endif
+}
+
+static void shuffle_units(const struct shuffle *shuffle, struct krx_boot_report *report,
+			  struct krx_random *random)
+{
+	const struct krx_plan *plan = shuffle->plan;
+	u32 count = plan->unit_count;
+
+	report->units = count;
+	report->stubs = krx_place_stubs(shuffle->units, shuffle->order, count, plan->stubs, random);
+	for (u32 i = 0; i < plan->range_count; i++)
+		krx_place_units(shuffle->units, shuffle->order + plan->ranges[i].first_unit,
+				&plan->ranges[i], random);
+
+	update_references(shuffle);
+	for (u32 i = 0; i < KRX_SORTED_TABLES; i++)
+		sort_table(shuffle, &plan->tables[i]);
+	for (u32 i = 0; i < plan->range_count; i++)
+		move_code(shuffle, &plan->ranges[i]);
+	krx_write_stubs(shuffle->image, shuffle->units, count);
+
+	/* All of this will be readable memory. */
+	memset64((u64 *)shuffle->units, 0, DIV_ROUND_UP(count * sizeof(struct krx_unit), 8));
+	memset64((u64 *)shuffle->order, 0, kernel_scratch_size / 8);
+}
+
 void krx_start_clock(void)
 {
 	clock_at_start = rdtsc();
@@ -202,7 +246,8 @@ unsigned long krx_plan_size(const u8 *payload_end)
 {
 	const struct krx_plan *plan = (const struct krx_plan *)payload_end - 1;
 
-	return plan->unit_count * sizeof(struct krx_unit) + plan->reference_bytes + sizeof(*plan);
+	return plan->site_count * sizeof(struct krx_return_site) +
+	       plan->unit_count * sizeof(struct krx_unit) + plan->reference_bytes + sizeof(*plan);
 }
 
 void krx_shuffle_kernel(u8 *image, u8 *payload_end, unsigned long virt_addr)
@@ -214,7 +259,7 @@ void krx_shuffle_kernel(u8 *image, u8 *payload_end, unsigned long virt_addr)
 		.image = image,
 		.text = __START_KERNEL_map + virt_addr,
 		.plan = plan,
-		.units = (struct krx_unit *)(payload_end - krx_plan_size(payload_end)),
+		.units = (struct krx_unit *)((u8 *)plan - plan->reference_bytes) - count,
 		.order = (u32 *)payload_end,
 		.first_rows = (u32 *)payload_end + count,
 		.copy = payload_end + (2 * count + 1) * sizeof(u32),
@@ -222,28 +267,12 @@ void krx_shuffle_kernel(u8 *image, u8 *payload_end, unsigned long virt_addr)
 	struct krx_random random = {};
 	u64 start = rdtsc();
 
-	if (!(boot_params_ptr->hdr.loadflags & KASLR_FLAG))
-		return;
-
 	report->seed_is_strong = seed_from_firmware(&random);
 	report->seed_is_strong |= seed_from_cpu(&random);
 
-	report->units = count;
-	report->stubs = krx_place_stubs(shuffle.units, shuffle.order, count, plan->stubs, &random);
-	for (u32 i = 0; i < plan->range_count; i++)
-		krx_place_units(shuffle.units, shuffle.order + plan->ranges[i].first_unit,
-				&plan->ranges[i], &random);
-
-	update_references(&shuffle);
-	for (u32 i = 0; i < KRX_SORTED_TABLES; i++)
-		sort_table(&shuffle, &plan->tables[i]);
-	for (u32 i = 0; i < plan->range_count; i++)
-		move_code(&shuffle, &plan->ranges[i]);
-	krx_write_stubs(image, shuffle.units, count);
-
-	/* All of this will be readable memory. */
-	memset64((u64 *)shuffle.units, 0, DIV_ROUND_UP(count * sizeof(struct krx_unit), 8));
-	memset64((u64 *)payload_end, 0, kernel_scratch_size / 8);
+	fill_secrets(&shuffle, &random);
+	if (boot_params_ptr->hdr.loadflags & KASLR_FLAG)
+		shuffle_units(&shuffle, report, &random);
 	memzero_explicit(&random, sizeof(random));
 
 	report->decompress_cycles = start - clock_at_start;

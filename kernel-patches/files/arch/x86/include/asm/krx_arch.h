@@ -9,7 +9,17 @@
 #include <asm/pgtable_types.h>
 #include <asm/sections.h>
 
+struct orc_entry;
 struct pt_regs;
+
+/* For the unwinder. @row is a function's, and lies in a table. */
+bool krx_hides_return_address(const struct orc_entry *row);
+unsigned long krx_decrypt(const struct orc_entry *row, unsigned long word);
+unsigned long krx_real_address(const struct orc_entry *row, unsigned long lower,
+			       unsigned long upper);
+
+/* Does not return if the INT3 that has trapped is a tripwire. */
+void krx_handle_tripwire(struct pt_regs *regs);
 
 #ifdef CONFIG_KRX
 

@@ -3,7 +3,7 @@
  * The plan: what the decompressor needs to shuffle the kernel. The build writes
  * it at the end of the compressed payload, so its format never leaves one image:
  *
- *	struct krx_unit units[]; u8 references[]; struct krx_plan;
+ *	struct krx_return_site sites[]; struct krx_unit units[]; u8 references[]; struct krx_plan;
  *
  * Offsets count from _text. A reference is a 32-bit field that changes, and is
  * two ULEB128 numbers: its distance from the previous one, and its target.
@@ -42,6 +42,7 @@ struct krx_sorted_table {
 enum { KRX_EXCEPTIONS, KRX_ORC, KRX_MCOUNT, KRX_KALLSYMS, KRX_SORTED_TABLES };
 
 struct krx_plan {
+	u32 site_count;
 	u32 unit_count;
 	u32 reference_bytes;
 	u32 range_count;

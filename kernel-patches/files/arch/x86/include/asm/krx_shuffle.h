@@ -35,6 +35,7 @@ struct krx_random {
 
 /* Adds to the key. */
 void krx_random_absorb(struct krx_random *random, const void *bytes, size_t size);
+u64 krx_random_u64(struct krx_random *random);
 
 /*
  * Gives the units of @range new places in it, in which they must have room.

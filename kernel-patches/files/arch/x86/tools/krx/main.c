@@ -52,6 +52,11 @@ int main(int argc, char **argv)
 	check_room_for_stubs();
 	check_scratch();
 
+#ifdef CONFIG_KRX_RETURNS
+	const struct krx_return_site *sites = find_return_sites();
+
+	fwrite(sites, sizeof(*sites), plan.site_count, stdout);
+#endif
 	fwrite(units, sizeof(*units), plan.unit_count, stdout);
 	fwrite(references, 1, plan.reference_bytes, stdout);
 	fwrite(&plan, sizeof(plan), 1, stdout);

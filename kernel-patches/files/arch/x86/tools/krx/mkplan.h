@@ -15,6 +15,7 @@
 
 #include "krx_units.h"
 #include "krx_plan.h"
+#include "krx_returns.h"
 
 /* vmlinux.c: the linked kernel, with its relocations. */
 struct vmlinux {
@@ -47,6 +48,9 @@ extern struct krx_unit *units;
 void find_units(void);
 /* NULL for what does not move. */
 struct krx_unit *unit_at(s64 offset);
+
+/* returns.c */
+struct krx_return_site *find_return_sites(void);
 
 /* tables.c */
 void describe_tables(void);

@@ -3,8 +3,9 @@
 
 #include "mkplan.h"
 
+#include <asm/orc_types.h>
+
 #define EXCEPTION_ROW_SIZE	12
-#define ORC_ROW_SIZE		6
 
 static s32 key_of(const struct krx_sorted_table *table, u32 row)
 {
@@ -52,7 +53,7 @@ static void check_order(const struct krx_sorted_table *table)
 /* A row of ORC holds until the next, so no unit may depend on its neighbour's. */
 static void check_unwind_rows(const struct krx_sorted_table *table)
 {
-	const u8 *states = vmlinux.image + table->moving[1].start;
+	const struct orc_entry *states = (const void *)(vmlinux.image + table->moving[1].start);
 	u32 row = 0;
 
 	for (const struct krx_unit *unit = units; unit < units + plan.unit_count; unit++) {
@@ -60,8 +61,7 @@ static void check_unwind_rows(const struct krx_sorted_table *table)
 			row++;
 		if (!row || (row < table->rows && key_of(table, row) == unit->start))
 			continue;
-		/* The last byte holds the type, and 0 is ORC_TYPE_UNDEFINED. */
-		if (states[row * ORC_ROW_SIZE - 1])
+		if (states[row - 1].type != ORC_TYPE_UNDEFINED)
 			errx(1, "the unit at _text+%#x has no unwind row of its own", unit->start);
 	}
 }
@@ -93,7 +93,7 @@ void describe_tables(void)
 
 	if (orc->rows) {
 		orc->moving[1] = (struct krx_column){
-			symbol_offset("__start_orc_unwind"), ORC_ROW_SIZE
+			symbol_offset("__start_orc_unwind"), sizeof(struct orc_entry)
 		};
 		check_unwind_rows(orc);
 	}
