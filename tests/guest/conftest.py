@@ -34,6 +34,12 @@ def variant(request, protected_kernel):
     return Kernel.mini(LEVEL_PROFILES[level]), Machine(firmware=firmware)
 
 
+@pytest.fixture(scope="session", params=["xor", pytest.param("decoy", marks=pytest.mark.long)])
+def hiding_kernel(request, protected_kernel):
+    """The default kernel and, in long runs, the one with decoys."""
+    return protected_kernel if request.param == "xor" else Kernel.mini("decoy")
+
+
 @pytest.fixture(scope="session")
 def protected(variant):
     """For reads that may oops."""
