@@ -115,7 +115,7 @@ test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 all-kernels: test-kernels
-	@set -e; for profile in level0 level1 level2 level3 level4 bare crypto; do \
+	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy bare crypto; do \
 		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.

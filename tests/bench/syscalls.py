@@ -20,6 +20,7 @@ MACHINE = Machine(cpus=1, parameters="norandmaps startup=workloads", count_instr
 CALIBRATION_INSTRUCTIONS = 10_000
 MAX_MEAN_OVERHEAD_PERCENT = 14.0
 MAX_DIVERSITY_PERCENT = 5.0
+MAX_XOR_PERCENT = 9.0
 
 
 @dataclass(frozen=True)
@@ -90,17 +91,21 @@ def targets(means: dict[str, float]) -> dict[str, bool]:
         verdicts[f"level 4 adds at most {limit:.0f}%"] = means["level 4"] <= limit
         if "level 3" in means:
             verdicts["level 4 adds less than level 3"] = means["level 4"] < means["level 3"]
-        if "default" in means:
-            # Of the unprotected kernel's instructions, which is the smaller base.
-            limit = MAX_DIVERSITY_PERCENT
-            added = means["default"] - means["level 4"]
-            verdicts[f"block order and stubs add at most {limit:.0f}%"] = added <= limit
+    # Of the unprotected kernel's instructions, which is the smaller base.
+    for what, without, with_it, limit in (
+        ("block order and stubs add", "level 4", "plain", MAX_DIVERSITY_PERCENT),
+        ("XOR adds", "plain", "default", MAX_XOR_PERCENT),
+    ):
+        if without in means and with_it in means:
+            verdicts[f"{what} at most {limit:.0f}%"] = means[with_it] - means[without] <= limit
     return verdicts
 
 
 def built_levels() -> dict[str, Kernel]:
     levels = {f"level {level}": Kernel.mini(name) for level, name in LEVEL_PROFILES.items()}
+    levels["plain"] = Kernel.mini("plain")
     levels["default"] = Kernel.mini()
+    levels["decoy"] = Kernel.mini("decoy")
     if missing := [name for name, kernel in levels.items() if not kernel.is_built]:
         print(f"not built, so left out: {', '.join(missing)}", file=sys.stderr)
     if len(missing) == len(levels):

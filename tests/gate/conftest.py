@@ -40,6 +40,9 @@ def files(protected_kernel, tmp_path_factory):
     broken = kernel.build_module(HERE / "sample", plugin=False)
     shutil.copy(sound, directory / "sound.ko")
     shutil.copy(kernel.build_module(HERE / "mistyped"), directory / "mistyped.ko")
+    for scheme in ("off", "decoy"):
+        other = kernel.build_module(HERE / "sample", scheme=scheme)
+        shutil.copy(other, directory / f"scheme-{scheme}.ko")
     for name in ("broken", "broken-build-key", "broken-owner-key"):
         shutil.copy(broken, directory / f"{name}.ko")
 

@@ -49,6 +49,22 @@ def test_control_broken_module_loads_with_the_gate_off(guest, files, route):
     assert verdict(guest) == ("unchecked", sha256(files["broken.ko"]))
 
 
+@pytest.mark.parametrize("scheme", ["off", "decoy"])
+def test_module_of_another_scheme_is_refused(guest, scheme):
+    result = load(guest, f"scheme-{scheme}")
+    assert result.status == errno.EPERM
+    (detail,) = re.findall(r"refused: wrong-return-scheme: (.*)", result.log)
+    assert all(word in detail for word in (scheme, "xor", "rebuild"))
+
+
+def test_with_the_gate_off_only_a_scheme_that_cannot_be_unwound_is_refused(guest):
+    set_policy(guest, "off")
+    result = load(guest, "scheme-decoy")
+    assert result.status == errno.ENOEXEC
+    assert "rebuild the module against this kernel's headers" in result.log
+    assert load(guest, "scheme-off").status == 0
+
+
 @pytest.mark.parametrize(("given", "swapped_in"), [("sound", "broken"), ("broken", "sound")])
 def test_swapping_the_file_gains_nothing(guest, files, given, swapped_in):
     guest.run(f"cp /{given}.ko /swapped.ko")

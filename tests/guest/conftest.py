@@ -4,8 +4,10 @@
 import pytest
 
 from harness import log
+from harness.guest import boot
 from harness.host import ROOT, static_program
 from harness.kernel import LEVEL_PROFILES, Kernel
+from harness.layout import Layout
 from harness.probe import boot_with_probe
 from harness.qemu import Machine
 
@@ -38,6 +40,14 @@ def variant(request, protected_kernel):
 def hiding_kernel(request, protected_kernel):
     """The default kernel and, in long runs, the one with decoys."""
     return protected_kernel if request.param == "xor" else Kernel.mini("decoy")
+
+
+@pytest.fixture(scope="session")
+def linked(protected_kernel):
+    """The order of the link."""
+    with boot(protected_kernel, Machine(parameters="nokaslr")) as guest:
+        assert not log.warnings(guest.log)
+        return Layout.of_kernel(guest)
 
 
 @pytest.fixture(scope="session")

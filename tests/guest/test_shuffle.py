@@ -47,11 +47,6 @@ def assert_unrelated(layouts):
 
 
 @pytest.fixture(scope="module")
-def linked(protected_kernel):
-    return layout_after_boot(protected_kernel, Machine(parameters="nokaslr"))
-
-
-@pytest.fixture(scope="module")
 def boots(protected_kernel):
     return [layout_after_boot(protected_kernel, Machine(firmware=f)) for f in ("bios", "uefi")]
 

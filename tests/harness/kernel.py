@@ -46,9 +46,12 @@ class Kernel:
         listing = run("nm", self.tree / "vmlinux").splitlines()
         return {name: int(address, 16) for address, _, name in map(str.split, listing)}
 
-    def build_module(self, source: Path, *, plugin: bool = True) -> Path:
-        """Build the one out-of-tree module in `source`, as its author would."""
-        name = source.name if plugin else f"{source.name}-no-plugin"
+    def build_module(self, source: Path, *, plugin: bool = True, scheme: str = "") -> Path:
+        """Build the one out-of-tree module in `source`, as its author would.
+
+        With a `scheme`, its return addresses are treated as in a kernel that has that one.
+        """
+        name = "-".join(filter(None, [source.name, "" if plugin else "no-plugin", scheme]))
         # Trees in different places may share a name.
         place = zlib.crc32(bytes(self.tree))
         directory = BUILD / "tests" / f"{self.tree.name}-{place:08x}" / name
@@ -59,6 +62,7 @@ class Kernel:
             for file in files:
                 shutil.copy(file, directory)
             flags = [] if plugin else ["KRX_CFLAGS="]
+            flags += [f"krx-returns={scheme}"] if scheme else []
             log = run(
                 "sh", "-c", 'make -s "$@" 2>&1', "-", "-C", self.tree, f"M={directory}", *flags
             )

@@ -108,6 +108,15 @@ class Snapshot:
                 found |= wanted.intersection(ram[frame : frame + PAGE].cast("Q"))
         return found
 
+    def readable_numbers(self, wanted: set[int]) -> set[int]:
+        """Those of `wanted` that are 32 bits at an even address in readable memory."""
+        ram, blank, found = memoryview(self._ram), bytes(PAGE), set[int]()
+        for frame in self._frames:
+            if self._ram[frame : frame + PAGE] != blank:
+                found |= wanted.intersection(ram[frame : frame + PAGE].cast("I"))
+                found |= wanted.intersection(ram[frame + 2 : frame + PAGE - 2].cast("I"))
+        return found
+
     def addresses_in(self, start: int, size: int) -> set[int]:
         """The offsets from `start` that readable memory names.
 
