@@ -13,6 +13,7 @@ mod elf;
 mod error;
 mod proof;
 mod report;
+mod returns;
 mod reviewed;
 mod rule;
 
@@ -21,6 +22,7 @@ pub use disassemble::{Line, disassemble};
 pub use diversity::{Diversity, Function};
 pub use error::Error;
 pub use report::{Finding, Report, Statistics};
+pub use returns::{Returns, Scheme};
 pub use reviewed::Reviewed;
 pub use rule::Rule;
 
@@ -34,6 +36,8 @@ pub const MAX_INSTRUCTIONS: usize = 1 << 24;
 pub const MAX_FUNCTION_BLOCKS: usize = 1 << 18;
 /// The most findings that a report lists. It counts the rest.
 pub const MAX_FINDINGS: usize = 100_000;
+/// The most functions of a file that may have one number in `.krx.returns`, and so one secret.
+pub const MAX_FUNCTIONS_PER_NUMBER: usize = 8;
 /// The most functions that the reviewed list of a `vmlinux` may name.
 pub const MAX_REVIEWED: usize = 100;
 
@@ -51,8 +55,10 @@ pub fn verify(file: &[u8]) -> Result<Report, Error> {
     units.check_data(&image, &mut faults);
     let program = code::Program::build(&image, &units, &mut faults)?;
     let data_imports = proof::prove(&program, &mut faults)?;
+    let returns = returns::prove(&program, &mut faults);
     let diversity = Diversity::measure(&program, !faults.may_hold(Rule::BadUnit));
-    let mut report = Report::new(&image, faults, program.statistics, diversity, &data_imports);
+    let mut report =
+        Report::new(&image, faults, program.statistics, diversity, returns, &data_imports);
     reviewed::apply(&image, &mut report)?;
     Ok(report)
 }

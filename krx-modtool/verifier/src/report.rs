@@ -2,7 +2,7 @@
 //! The verdict, and how places in the file get their names.
 
 use crate::elf::{Anchor, Image, Place, text};
-use crate::{Diversity, MAX_FINDINGS, Reviewed, Rule};
+use crate::{Diversity, MAX_FINDINGS, Returns, Reviewed, Rule};
 
 /// What [`crate::verify`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub struct Report {
     pub reviewed: Vec<Reviewed>,
     pub statistics: Statistics,
     pub diversity: Diversity,
+    pub returns: Returns,
     /// The fields of `.modinfo`, in file order. A key may repeat.
     pub modinfo: Vec<(String, String)>,
     /// The imports that the proof takes for data, sorted. It holds only if each of them resolves
@@ -70,6 +71,7 @@ impl Report {
         faults: Faults,
         statistics: Statistics,
         diversity: Diversity,
+        returns: Returns,
         imports: &[Anchor],
     ) -> Self {
         let mut listed = faults.listed;
@@ -85,6 +87,7 @@ impl Report {
             reviewed: Vec::new(),
             statistics,
             diversity,
+            returns,
             modinfo: image.modinfo(),
             data_imports,
         }
@@ -140,6 +143,10 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty()
+    }
+
     /// Whether a finding under the rule is listed, or may be among those left out.
     pub fn may_hold(&self, rule: Rule) -> bool {
         self.omitted > 0 || self.listed.iter().any(|fault| fault.rule == rule)

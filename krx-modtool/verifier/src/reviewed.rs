@@ -8,12 +8,17 @@ use crate::{Error, Finding, MAX_REVIEWED, Report, Rule};
 
 const SECTION: &str = ".krx.reviewed";
 const FORMAT: &str = "krx-reviewed 1";
-/// After a finding under any other rule, the verifier may have missed whole paths.
-const EXCUSABLE: [Rule; 4] = [
+/// After a finding under any other rule, the verifier may have missed whole paths, or the
+/// loader would patch the wrong bytes.
+const EXCUSABLE: [Rule; 8] = [
     Rule::UncheckedRead,
     Rule::FixedReadOfCode,
     Rule::UnprovenStackPointer,
     Rule::UnknownInstruction,
+    Rule::PlainReturnAddress,
+    Rule::UnbalancedReturn,
+    Rule::UnwipedReturnAddress,
+    Rule::MissingTripwire,
 ];
 
 /// A function whose findings do not count, as long as each rule has exactly so many.

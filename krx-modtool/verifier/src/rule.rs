@@ -16,6 +16,11 @@ pub enum Rule {
     WritableCode,
     DataInCode,
     BadUnit,
+    BadReturnSite,
+    PlainReturnAddress,
+    UnbalancedReturn,
+    UnwipedReturnAddress,
+    MissingTripwire,
     StaleReview,
 }
 
@@ -27,7 +32,7 @@ struct Entry {
 
 impl Rule {
     /// Every rule, in the contract's order.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 16] = [
         Self::UncheckedRead,
         Self::FixedReadOfCode,
         Self::UnprovenStackPointer,
@@ -38,6 +43,11 @@ impl Rule {
         Self::WritableCode,
         Self::DataInCode,
         Self::BadUnit,
+        Self::BadReturnSite,
+        Self::PlainReturnAddress,
+        Self::UnbalancedReturn,
+        Self::UnwipedReturnAddress,
+        Self::MissingTripwire,
         Self::StaleReview,
     ];
 
@@ -127,6 +137,41 @@ impl Rule {
                 fix: "Rebuild the module against the headers of the kR^X kernel. In assembly, end \
                       the last path of a section with int3, and name another function's code by \
                       that function's own symbol.",
+            },
+            Self::BadReturnSite => Entry {
+                name: "bad-return-site",
+                meaning: "The table .krx.returns is malformed or referred to, or does not list \
+                          exactly the instructions that are to get a function's secret.",
+                fix: "Rebuild all of the module's objects against the headers of one kR^X kernel, \
+                      and do not edit it afterwards.",
+            },
+            Self::PlainReturnAddress => Entry {
+                name: "plain-return-address",
+                meaning: "A function does not hide its return address first thing, though it was \
+                          compiled from C, or calls code outside the module's own assembly.",
+                fix: "Rebuild all of the module's objects against the headers of one kR^X kernel. \
+                      Move a call out of assembly into C, or make it a tail call.",
+            },
+            Self::UnbalancedReturn => Entry {
+                name: "unbalanced-return",
+                meaning: "On some path a function leaves with its return address hidden, restores \
+                          it with another function's secret, or restores it and goes on.",
+                fix: "Rebuild the module against the headers of the kR^X kernel. In inline \
+                      assembly, do not return, and do not jump to another function.",
+            },
+            Self::UnwipedReturnAddress => Entry {
+                name: "unwiped-return-address",
+                meaning: "A call leaves its return address below %rsp, and on some path %rsp moves \
+                          or the function ends before that word is overwritten.",
+                fix: "Rebuild the module against the headers of the kR^X kernel. In inline \
+                      assembly, follow the call with 'movq %rsp, -8(%rsp)'.",
+            },
+            Self::MissingTripwire => Entry {
+                name: "missing-tripwire",
+                meaning: "The module uses decoys, and on some path to a call %r11 does not hold \
+                          the address of a tripwire.",
+                fix: "Rebuild the module against the headers of the kR^X kernel. Give each call in \
+                      inline assembly a statement of its own, and leave %r11 alone there.",
             },
             Self::StaleReview => Entry {
                 name: "stale-review",

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::op::{Flow, Op, OpId, mark};
+use super::op::{Flow, Op, mark};
 use super::patch_sites::ENDBR64;
-use super::{Program, Span};
+use super::{COPY_ADDRESS, Program, Span};
 use crate::elf::{Label, Place, Role};
 
 const NOP: &[u8] = &[0x90];
@@ -101,9 +101,9 @@ impl<'a> Section<'a> {
     }
 
     fn ops(&self, offsets: Range<u64>) -> &'a [Op] {
-        let first_from = |offset: u64| self.program.first_op_from(self.span, offset as u32);
-        let [start, end]: [OpId; 2] = [offsets.start, offsets.end].map(first_from);
-        &self.program.ops[start as usize..end as usize]
+        let start = Place { section: self.span.section, offset: offsets.start };
+        let ids = self.program.ops_between(start, offsets.end);
+        &self.program.ops[ids.start as usize..ids.end as usize]
     }
 
     fn blocks(&self, offsets: Range<u64>) -> Blocks {
@@ -131,6 +131,12 @@ impl<'a> Section<'a> {
         blocks
     }
 
+    fn hides_return_address(&self, op: &Op) -> bool {
+        let id = self.program.first_op_from(self.span, self.offset(op) as u32);
+        let site = self.program.return_site(id);
+        site.is_some_and(|site| site.kind.hides())
+    }
+
     fn behind_entry_jump(&self, ops: &'a [Op], function: &Range<u64>) -> Option<&'a [Op]> {
         let skip = |ops: &'a [Op], is_optional: &dyn Fn(&Op) -> bool| {
             &ops[usize::from(ops.first().is_some_and(is_optional))..]
@@ -142,6 +148,8 @@ impl<'a> Section<'a> {
             }
             _ => op.is(mark::PADDING),
         });
+        let ops = skip(ops, &|op| self.code(op) == COPY_ADDRESS);
+        let ops = skip(ops, &|op| self.hides_return_address(op));
         let (jump, body) = ops.split_first()?;
         if jump.flow != Flow::Jump || jump.is(mark::REPLACED | mark::MAY_CALL) {
             return None;

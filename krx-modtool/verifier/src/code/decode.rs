@@ -142,6 +142,7 @@ impl Sweep<'_, '_> {
             }
             op.length = instruction.len() as u8;
             let mut operands = Operands::new(&instruction, section);
+            let unpatched = relocations.len();
             while let Some((relocation, rest)) =
                 relocations.split_first().filter(|(first, _)| first.offset < instruction.next_ip())
             {
@@ -177,6 +178,9 @@ impl Sweep<'_, '_> {
                     "the instruction is not on the allow-list",
                 );
                 *op = Op::new(op.position, op.length, Flow::Stop);
+            }
+            if relocations.len() != unpatched {
+                op.marks |= mark::FILLED_IN;
             }
             let statistics = &mut self.program.statistics;
             statistics.instructions += 1;

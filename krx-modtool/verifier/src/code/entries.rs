@@ -13,7 +13,9 @@ pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], fau
     from_symbols(program, faults);
     for &Taken { by, address, is_certain } in taken {
         // In a linked image any number looks like an address.
-        if !program.image.linked || program.position_of(address).is_some() {
+        let is_code = !program.image.linked || program.position_of(address).is_some();
+        // Control that gets to a tripwire goes no further.
+        if is_code && !program.loads_tripwire(by) {
             if let (Err(why), true) = (enter(program, address), is_certain) {
                 program.refuse(faults, Rule::BadControlFlow, by, why);
             }
@@ -23,7 +25,7 @@ pub fn mark_entries(program: &mut Program, tables: &Tables, taken: &[Taken], fau
     let mut relocations = Vec::new();
     for (index, section) in image.sections.iter().enumerate() {
         let place = |offset| Place { section: index, offset };
-        if !section.is_loaded() || section.is_code() || section.lists_units() {
+        if !section.is_loaded() || section.is_code() || section.is_dropped_table() {
             continue;
         }
         if image.linked {

@@ -14,15 +14,20 @@ mod lift_tests;
 pub mod op;
 mod operands;
 mod patch_sites;
+mod return_sites;
 mod tables;
+mod ways;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::elf::{ABSOLUTE, Address, Image, Meaning, Place, Units};
+use crate::elf::{ABSOLUTE, Address, Image, Meaning, Place, ReturnSite, Units};
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule, Statistics};
 use op::{Flow, NOWHERE, OUTSIDE, Op, OpId, mark};
+pub use patch_sites::ENDBR64;
+pub use return_sites::{COPY_ADDRESS, is_site};
+pub use ways::Way;
 
 /// Where a code section lies in the numbering of positions.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +61,10 @@ pub struct Program<'a> {
     /// The image's meanings, with the imports that are called known as code.
     pub meanings: Vec<Meaning>,
     pub statistics: Statistics,
+    /// The valid rows of `.krx.returns`, sorted by their instructions.
+    pub return_sites: Vec<(OpId, ReturnSite)>,
+    /// The direct branches to entry points, and those. Sorted once the program is built.
+    entering: Vec<(OpId, OpId)>,
     /// Sorted once the program is built.
     detours: Vec<(OpId, Detour, OpId)>,
     spans: Vec<Span>,
@@ -90,12 +99,14 @@ impl<'a> Program<'a> {
             if is_call { &mut references.calls } else { &mut references.jumps }.push(copy);
         }
         references.jumps.extend(patch_sites::apply(&mut program, &tables, faults));
+        return_sites::bind(&mut program, faults);
         boundaries::mark_overruns(&mut program);
         entries::mark_entries(&mut program, &tables, &references.taken, faults);
         // Calls go first, since they make entry points.
         for &branch in references.calls.iter().chain(&references.jumps) {
             program.resolve(branch, faults);
         }
+        program.entering.sort_unstable();
         program.detours.sort_unstable();
         program.detours.dedup();
         program.statistics.functions =
@@ -129,6 +140,8 @@ impl<'a> Program<'a> {
             ops: Vec::with_capacity((code_bytes / 3 + spans.len()).min(MAX_INSTRUCTIONS)),
             meanings: image.meanings.clone(),
             statistics: Statistics { code_bytes, ..Statistics::default() },
+            return_sites: Vec::new(),
+            entering: Vec::new(),
             detours: Vec::new(),
             spans,
             spans_by_section,
@@ -176,7 +189,7 @@ impl<'a> Program<'a> {
 
     /// The instruction that starts at an address.
     #[inline]
-    fn op_at(&self, address: Address) -> Result<OpId, &'static str> {
+    pub fn op_at(&self, address: Address) -> Result<OpId, &'static str> {
         let position = self.position_of(address).ok_or("the destination lies outside the code")?;
         let starts = self.starts[position as usize / 64];
         let bit = 1 << (position % 64);
@@ -197,6 +210,14 @@ impl<'a> Program<'a> {
             }
             later => starts.first + starts.bits.count_ones() - later.count_ones(),
         }
+    }
+
+    /// The instructions of a code section that start from a place on, and before an offset.
+    pub fn ops_between(&self, start: Place, end: u64) -> Range<OpId> {
+        let span = self.spans_by_section[start.section];
+        let first_from =
+            |offset: u64| self.first_op_from(span, offset.min(span.size.into()) as u32);
+        first_from(start.offset)..first_from(end)
     }
 
     /// The instruction at an address, if it is there whichever alternatives are applied.
@@ -234,14 +255,16 @@ impl<'a> Program<'a> {
         if is_call {
             to.marks |= mark::ENTRY;
         }
-        self.op_mut(id).target = if to.flow == Flow::Stop && !to.is(mark::REPLACED | mark::FAULTS) {
+        let found = if to.flow == Flow::Stop && !to.is(mark::REPLACED | mark::FAULTS) {
             NOWHERE
         } else if to.is(mark::ENTRY) {
+            self.entering.push((id, target));
             OUTSIDE
         } else {
             to.marks |= mark::LABEL;
             target
         };
+        self.op_mut(id).target = found;
     }
 
     fn add_detour(&mut self, from: OpId, kind: Detour, to: OpId) {
@@ -265,9 +288,13 @@ impl<'a> Program<'a> {
         })
     }
 
-    fn bytes(&self, id: OpId) -> &'a [u8] {
-        let op = self.op(id);
-        let place = self.place_at(op.position);
+    /// Where an instruction's bytes are.
+    pub fn place(&self, id: OpId) -> Place {
+        self.place_at(self.op(id).position)
+    }
+
+    pub fn bytes(&self, id: OpId) -> &'a [u8] {
+        let (op, place) = (self.op(id), self.place(id));
         &self.image.sections[place.section].bytes[place.offset as usize..][..op.length.into()]
     }
 

@@ -10,6 +10,7 @@ pub const RSP: Reg = 4;
 pub const RBP: Reg = 5;
 pub const RSI: Reg = 6;
 pub const RDI: Reg = 7;
+pub const R11: Reg = 11;
 pub const NO_REG: Reg = 16;
 
 /// A set of registers.
@@ -180,6 +181,13 @@ pub mod mark {
     pub const OVERRUNS_UNIT: u16 = 1 << 13;
     /// A direct branch leads here, whether or not facts go with it.
     pub const TARGETED: u16 = 1 << 14;
+    /// A relocation or a table of run-time constants gives it an operand.
+    pub const FILLED_IN: u16 = 1 << 15;
+
+    /// Other code may run in its place.
+    pub const MAY_DIVERT: u16 = TEMPLATE | REPLACED | INSIDE_SITE | FAULTS;
+    /// It may not do what its bytes in the file say.
+    pub const MAY_CHANGE: u16 = MAY_DIVERT | FILLED_IN;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,7 @@ use crate::elf::{Patch, Place, Role};
 use crate::report::Faults;
 
 const NOP2: &[u8] = &[0x66, 0x90];
-const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
+pub const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
 const UD2: &[u8] = &[0x0f, 0x0b];
 pub const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 /// `EX_TYPE_ERETU`, the last of the kernel's exception handlers.
@@ -96,10 +96,6 @@ impl Sites<'_, '_> {
         )
     }
 
-    fn leads_to(&self, id: OpId, role: Role) -> bool {
-        self.program.image.has_role(self.program.op(id).form.address(), role)
-    }
-
     fn exception(&mut self, id: OpId, row: &Row) -> Outcome {
         let (handler, register) = (row.bytes[8], row.bytes[9] & 15);
         require(handler <= LAST_HANDLER, "the exception entry has an unknown handler")?;
@@ -174,7 +170,8 @@ impl Sites<'_, '_> {
         self.require_stable(id)?;
         let bytes = self.program.bytes(id);
         require(
-            bytes == NOP5 || (bytes.starts_with(&[0xe8]) && self.leads_to(id, Role::Fentry)),
+            bytes == NOP5
+                || (bytes.starts_with(&[0xe8]) && self.program.leads_to(id, Role::Fentry)),
             "an ftrace site is neither a call of __fentry__ nor a nop",
         )?;
         self.program.op_mut(id).marks |= mark::MAY_CALL | mark::FORGETS;
@@ -183,7 +180,8 @@ impl Sites<'_, '_> {
 
     fn return_site(&mut self, id: OpId, _: &Row) -> Outcome {
         require(
-            self.program.bytes(id).starts_with(&[0xe9]) && self.leads_to(id, Role::ReturnThunk),
+            self.program.bytes(id).starts_with(&[0xe9])
+                && self.program.leads_to(id, Role::ReturnThunk),
             "a return site is not a jump to the return thunk",
         )
     }
@@ -194,7 +192,7 @@ impl Sites<'_, '_> {
             [0xe8 | 0xe9, ..] | [0x2e, 0xe8 | 0xe9, ..] | [0x0f, 0x80..=0x8f, ..]
         );
         require(
-            is_branch && self.leads_to(id, Role::IndirectThunk),
+            is_branch && self.program.leads_to(id, Role::IndirectThunk),
             "a retpoline site is not a branch to an indirect thunk",
         )
     }
@@ -244,7 +242,8 @@ impl Sites<'_, '_> {
                 if let Some(id) =
                     (1..15).find_map(|back| self.program.op_at(field.plus(-back)).ok())
                 {
-                    self.program.op_mut(id).effect = Effect::Clobber;
+                    let op = self.program.op_mut(id);
+                    (op.effect, op.marks) = (Effect::Clobber, op.marks | mark::FILLED_IN);
                 }
             }
         }

@@ -3,6 +3,8 @@
 
 mod layout;
 mod relocation;
+mod returns;
+mod rows;
 mod symbols;
 mod units;
 
@@ -13,8 +15,9 @@ use object::read::elf::{FileHeader, SectionHeader};
 use crate::{Error, MAX_FILE_SIZE};
 pub use layout::check_layout;
 pub use relocation::{Patch, Relocation};
+pub use returns::{ReturnSite, SiteKind, read_return_sites};
 pub use symbols::{ABSOLUTE, Address, Anchor, Label, Meaning, OPAQUE, Role};
-pub use units::{Unit, Units};
+pub use units::{Unit, Units, function_entries};
 
 /// The kernel's `KSYM_NAME_LEN`. Longer names are cut, so that they cost no more than this.
 const MAX_NAME: usize = 512;

@@ -219,10 +219,21 @@ impl<'a> Image<'a> {
 
     /// Whether the label starts a function, rather than its padding or its `.cold` part.
     pub fn starts_function(&self, label: &Label) -> bool {
-        let is_cold = || {
-            self.label_name(label).split(|&byte| byte == b'.').skip(1).any(|part| part == b"cold")
+        label.is_function && !self.label_starts_with(label, b"__pfx_") && !self.is_cold(label)
+    }
+
+    pub fn is_cold(&self, label: &Label) -> bool {
+        self.name_before_cold(label).is_some()
+    }
+
+    /// `f` for `f.cold` and for `f.cold.1`.
+    pub fn name_before_cold(&self, label: &Label) -> Option<&'a [u8]> {
+        let name = self.label_name(label);
+        let is_suffix = |&at: &usize| {
+            name[at] == b'.'
+                && matches!(name[at + 1..].strip_prefix(b"cold"), Some([] | [b'.', ..]))
         };
-        label.is_function && !self.label_starts_with(label, b"__pfx_") && !is_cold()
+        Some(&name[..(0..name.len()).find(is_suffix)?])
     }
 
     pub fn has_label_at(&self, place: Place) -> bool {

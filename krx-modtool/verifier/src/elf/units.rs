@@ -3,14 +3,11 @@
 
 use std::ops::Range;
 
-use object::elf;
-
-use super::{Address, Image, Patch, Place, Relocation, Section};
+use super::rows::{Row, UNITS};
+use super::{Address, Image, Place, Relocation, Section};
 use crate::Rule;
 use crate::report::Faults;
 
-const ROW_SIZE: usize = 12;
-const VERSION: u8 = 1;
 const NO_ENTRY: u16 = 0xffff;
 const MAX_ALIGNMENT_LOG: u8 = 12;
 
@@ -41,11 +38,6 @@ pub struct Units {
 }
 
 impl Section<'_> {
-    /// The loader reads this section from the file and drops it.
-    pub fn lists_units(&self) -> bool {
-        self.name == b".krx.units"
-    }
-
     /// Such code is freed once the module has started, so the loader leaves it in place.
     pub fn is_init(&self) -> bool {
         self.name.starts_with(b".init")
@@ -59,20 +51,12 @@ impl Section<'_> {
 
 impl Units {
     pub fn read(image: &Image, faults: &mut Faults) -> Self {
-        let mut units = Self::default();
-        let tables = image.sections.iter().enumerate().filter(|(_, table)| table.lists_units());
-        for (index, table) in tables.filter(|_| !image.linked) {
-            let place = Place { section: index, offset: 0 };
-            if *units.table.get_or_insert(index) != index {
-                faults.add(Rule::BadUnit, place, "two tables have this name");
-            } else if let Err(why) = check_shape(table) {
-                faults.add(Rule::BadUnit, place, why);
-            } else {
-                units.listed = read_rows(image, index, faults);
-                units.boundaries = boundaries(image, &units.listed);
-            }
-        }
-        units
+        let table = if image.linked { None } else { UNITS.find(image, faults) };
+        let Some(index) = table else {
+            return Self::default();
+        };
+        let listed = read_rows(image, index, faults);
+        Self { boundaries: boundaries(image, &listed), listed, table }
     }
 
     /// Where the units of a section start, and then its end. Empty unless they move.
@@ -123,7 +107,7 @@ impl Units {
         }
         let mut relocations = Vec::new();
         for (section, contents) in image.sections.iter().enumerate() {
-            if !contents.is_loaded() || contents.is_code() || contents.lists_units() {
+            if !contents.is_loaded() || contents.is_code() || Some(section) == self.table {
                 continue;
             }
             // Those who use the relocations report what else is wrong with them.
@@ -137,37 +121,33 @@ impl Units {
     }
 }
 
-fn check_shape(table: &Section) -> Result<(), &'static str> {
-    let relocations = table.relocations.first().map_or(0, |entries| entries.len());
-    if !table.is_loaded() || table.has(elf::SHF_WRITE | elf::SHF_EXECINSTR) {
-        Err("the table is not allocated, or is writable or executable")
-    } else if table.bytes.len() as u64 != table.size || table.bytes.len() % ROW_SIZE != 0 {
-        Err("the table ends within a row")
-    } else if !matches!(table.relocations[..], [] | [_])
-        || relocations != table.bytes.len() / ROW_SIZE
-    {
-        // The loader takes each entry of one section for a row, even an `R_X86_64_NONE`.
-        Err("the table does not have one relative relocation for each row")
-    } else {
-        Ok(())
+/// The entry of a function that the plugin has compiled.
+pub struct FunctionEntry {
+    pub address: Address,
+    pub row: Place,
+}
+
+/// The entries of the listed units. They are all that is read from the table of a linked image.
+pub fn function_entries(image: &Image, units: &Units, faults: &mut Faults) -> Vec<FunctionEntry> {
+    let at = |start: Address, entry: Option<u64>, row| {
+        Some(FunctionEntry { address: start.plus(entry? as i64), row })
+    };
+    if !image.linked {
+        let of_unit = |unit: &Unit| at(image.address_of(unit.start), unit.entry, unit.row);
+        return units.listed.iter().filter_map(of_unit).collect();
     }
+    let of_row = |row: &Row| Ok(at(row.target, entry_of(row), row.place));
+    let entries = UNITS.find(image, faults).map(|table| UNITS.read(image, table, faults, of_row));
+    entries.into_iter().flatten().flatten().collect()
+}
+
+fn entry_of(row: &Row) -> Option<u64> {
+    let entry = u16::from_le_bytes([row.bytes[8], row.bytes[9]]);
+    (entry != NO_ENTRY).then_some(entry.into())
 }
 
 fn read_rows(image: &Image, table: usize, faults: &mut Faults) -> Vec<Unit> {
-    let mut relocations = Vec::new();
-    image.relocations(table, &mut relocations, faults);
-    let mut rest = relocations.as_slice();
-    let mut units = Vec::with_capacity(relocations.len());
-    for (number, bytes) in image.sections[table].bytes.chunks_exact(ROW_SIZE).enumerate() {
-        let row = Place { section: table, offset: (number * ROW_SIZE) as u64 };
-        let is_in_row = |relocation: &&Relocation| relocation.offset < row.offset + ROW_SIZE as u64;
-        let own;
-        (own, rest) = rest.split_at(rest.iter().take_while(is_in_row).count());
-        match parse_row(image, row, bytes, own) {
-            Ok(unit) => units.push(unit),
-            Err(why) => faults.add(Rule::BadUnit, row, why),
-        }
-    }
+    let mut units = UNITS.read(image, table, faults, |row| parse_row(image, row));
     units.sort_unstable_by_key(|unit| (unit.start, unit.row));
     units.dedup_by(|later, earlier| {
         let overlaps = later.start < earlier.end();
@@ -179,23 +159,9 @@ fn read_rows(image: &Image, table: usize, faults: &mut Faults) -> Vec<Unit> {
     units
 }
 
-fn parse_row(
-    image: &Image,
-    row: Place,
-    bytes: &[u8],
-    relocations: &[Relocation],
-) -> Result<Unit, &'static str> {
-    let size = u64::from(u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]));
-    let entry = u16::from_le_bytes([bytes[8], bytes[9]]);
-    let (alignment_log, version) = (bytes[10], bytes[11]);
-    if version != VERSION {
-        return Err("the row has an unknown version");
-    }
-    let start = match relocations {
-        [only] if (only.offset, only.patch) == (row.offset, Patch::Relative32) => only.target,
-        _ => return Err("the row does not have one relative relocation, at its start"),
-    };
-    let start = Place { section: start.anchor as usize, offset: start.offset as u64 };
+fn parse_row(image: &Image, row: &Row) -> Result<Unit, &'static str> {
+    let (size, entry, alignment_log) = (u64::from(row.word()), entry_of(row), row.bytes[10]);
+    let start = Place { section: row.target.anchor as usize, offset: row.target.offset as u64 };
     let holds_it = |code: &Section| {
         code.is_code() && start.offset.saturating_add(size) <= code.bytes.len() as u64
     };
@@ -208,11 +174,10 @@ fn parse_row(
     if alignment_log > MAX_ALIGNMENT_LOG || start.offset % (1 << alignment_log) != 0 {
         return Err("the unit is misaligned, or asks for more than a page");
     }
-    let entry = (entry != NO_ENTRY).then_some(u64::from(entry));
     if entry.is_some_and(|entry| entry >= size) {
         return Err("the entry lies outside its unit");
     }
-    Ok(Unit { start, size, entry, row })
+    Ok(Unit { start, size, entry, row: row.place })
 }
 
 fn boundaries(image: &Image, listed: &[Unit]) -> Vec<Vec<u64>> {

@@ -98,3 +98,64 @@
 	nop
 	.fill \traps, 1, 0xcc
 .endm
+
+# The steps of docs/returns.md. With an even number the decoy is the lower word.
+.set EVEN, 0x80001234
+.set ODD, 0x80005679
+
+.macro return_row at, kind, length, number=EVEN, spare=0, version=1
+	.pushsection .krx.returns, "a"
+	.long \at - ., \number
+	.byte \kind, \length, \spare, \version
+	.popsection
+.endm
+
+.macro return_site kind, number, instruction:vararg
+.Lsite\@:
+	\instruction
+.Lsite_end\@:
+	return_row .Lsite\@, \kind, .Lsite_end\@-.Lsite\@, \number
+.endm
+
+.macro encrypt number=EVEN, kind=1
+	return_site \kind, \number, xorq $\number-(1<<32), (%rsp)
+.endm
+
+.macro decrypt number=EVEN
+	encrypt \number, 2
+.endm
+
+.macro wipe
+	mov %rsp, -8(%rsp)
+.endm
+
+# An instruction between %r11 and a word of the pair, with a displacement even if that is 0.
+.macro pair_site kind, number, opcode, word
+	return_site \kind, \number, .byte 0x4c, \opcode, 0x5c, 0x24, 8*((\word)&1)
+.endm
+
+.macro pair number=EVEN
+	pushq (%rsp)
+	pair_site 4, \number, 0x89, \number
+.endm
+
+.macro unpair number=EVEN, between
+	pair_site 6, \number, 0x8b, \number+1
+	mov %r11, 8(%rsp)
+	\between
+	pop %r11
+.endm
+
+.macro hand_on number=EVEN, between
+	mov (%rsp), %r11
+	\between
+	xor 8(%rsp), %r11
+	pair_site 5, \number, 0x31, \number
+	xor (%rsp), %r11
+	add $8, %rsp
+.endm
+
+.macro tripwire back=8
+	movabs $0xcccccccccccccccc, %r11
+	lea -\back(%rip), %r11
+.endm

@@ -10,6 +10,8 @@ mod instructions;
 mod linked;
 mod patching;
 mod reports;
+mod return_sites;
+mod returns;
 mod reviewed;
 mod sections;
 mod simulation;

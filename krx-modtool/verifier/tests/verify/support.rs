@@ -83,3 +83,11 @@ pub fn needs(checks: &str, instruction: &str) {
 pub fn rules(file: &[u8]) -> Vec<Rule> {
     verify(file).unwrap().findings.iter().map(|finding| finding.rule).collect()
 }
+
+/// A local function or a `.cold` part, in a section of its own.
+pub fn elsewhere(name: &str, body: &str) -> String {
+    format!(
+        ".pushsection .text.{name}, \"ax\"; .type {name}, @function; {name}: {body}
+         .size {name}, . - {name}; .popsection;"
+    )
+}
