@@ -30,7 +30,7 @@ def modtool():
     status_fields = schemas["krx-status-1.json"]["$defs"]["status"]
     schemas["krx-audit-1.json"]["properties"]["status"] = status_fields
     module_fields = schemas["krx-audit-1.json"]["properties"]["modules"]["items"]["properties"]
-    module_fields["diversity"] = schemas["krx-check-1.json"]["$defs"]["diversity"]
+    module_fields.update(schemas["krx-check-1.json"]["$defs"])
 
     def validate(document):
         schema = schemas[f"{document['format']}-{document['format_version']}.json"]

@@ -57,6 +57,23 @@ def diversified(blocks: Sequence[int], *, units: bool = True) -> bytes:
     return assemble(code)
 
 
+def hiding(scheme: str) -> bytes:
+    """A module whose function was built with `retaddr=scheme`."""
+    if scheme == "off":
+        return assemble("call imported; ret")
+    number = 0x80001235
+    key = f"xorq ${number - (1 << 32)}, (%rsp)"
+    steps = {
+        "xor": [("", 1, key), ("", 2, key)],
+        "decoy": [("pushq (%rsp)", 4, "mov %r11, 8(%rsp)"), ("", 6, "{disp8} mov 0(%rsp), %r11")],
+    }
+    code = ""
+    for before, kind, site in steps[scheme]:
+        row = f".long 1b - ., {number}; .byte {kind}, 2b - 1b, 0, 1"
+        code += f'{before}; 1: {site}; 2: .pushsection .krx.returns, "a"; {row}; .popsection;'
+    return assemble(code + ("ret" if scheme == "xor" else "mov %r11, 8(%rsp); pop %r11; ret"))
+
+
 def for_arm64(module: bytes) -> bytes:
     return module[:18] + b"\xb7\0" + module[20:]
 

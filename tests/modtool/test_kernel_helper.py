@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness.host import MODTOOL, run, tool
-from shipping import BARE_READ, assemble, broken, diversified, sound
+from shipping import BARE_READ, assemble, broken, diversified, hiding, sound
 
 
 def request(module, required=b""):
@@ -57,6 +57,22 @@ def test_the_request_can_ask_for_movable_functions():
     assert line.startswith("refuse not-movable 0 of 2 functions are movable")
 
 
+@pytest.mark.parametrize("built", ["xor", "decoy", "off"])
+@pytest.mark.parametrize("wanted", ["xor", "decoy", "off"])
+def test_the_request_can_ask_for_the_kernels_scheme(built, wanted):
+    refusal = (
+        f"refuse wrong-return-scheme built with retaddr={built}, and the kernel needs "
+        f"retaddr={wanted}; rebuild it against this kernel's headers"
+    )
+    assert ask(request(hiding(built))) == ["pass"]
+    for diversity in ("", " bits=0 percent=100 movable=0"):
+        required = f"{diversity} retaddr={wanted}".encode()
+        assert ask(request(hiding(built), required)) == ["pass" if built == wanted else refusal]
+        assert ask(request(sound(), required)) == ["pass"]
+    (line,) = ask(request(hiding(wanted), f" bits=1 percent=1 movable=0 retaddr={wanted}".encode()))
+    assert line.startswith("refuse low-entropy ")
+
+
 @pytest.mark.parametrize("name", [b"x\npass\n", b"x y z w", b"x\xc3\xa9\x7fabc"])
 def test_an_import_cannot_write_the_answer(name):
     module = assemble("mov jiffies(%rip), %rax; ret").replace(b"jiffies", name)
@@ -93,6 +109,9 @@ def test_the_answer_is_at_most_one_mebibyte():
         lambda: request(sound(), b" bits=0"),
         lambda: request(sound(), b" bits=0 percent=0 movable=0"),
         lambda: request(sound(), b" bits=0 percent=1 movable=0 novelty=1"),
+        lambda: request(sound(), b" retaddr=rot13"),
+        lambda: request(sound(), b" retaddr=xor retaddr=xor"),
+        lambda: request(sound(), b" retaddr=xor bits=0 percent=1 movable=0"),
         lambda: b"krx-gate 1 -1\n",
         lambda: b"krx-gate 1 %d\n" % (1 << 60),
     ],

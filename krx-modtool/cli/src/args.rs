@@ -4,8 +4,10 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use krx_host::Root;
+use krx_verifier::Scheme;
 
 /// Verify and audit kernel modules for kR^X
 ///
@@ -103,9 +105,17 @@ pub struct Check {
     /// List the functions whose order of blocks is worth fewer than BITS. The exit status stays
     #[arg(long, value_name = "BITS")]
     pub below_bits: Option<u16>,
+    /// Fail a file that does not suit a kernel with this scheme for return addresses
+    #[arg(long, value_name = "SCHEME", value_parser = scheme_parser())]
+    pub retaddr: Option<Scheme>,
     /// Modules, archives or packages
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+}
+
+fn scheme_parser() -> impl TypedValueParser<Value = Scheme> {
+    PossibleValuesParser::new(Scheme::ALL.map(Scheme::name))
+        .try_map(|name| Scheme::from_name(&name).ok_or("unknown scheme"))
 }
 
 #[derive(Args)]

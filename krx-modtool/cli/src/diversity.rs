@@ -7,7 +7,8 @@ use krx_policy::Requirement;
 use krx_verifier::{Blocks, Diversity, Function};
 use serde::Serialize;
 
-use crate::rules::{Explanation, LOW_ENTROPY, NOT_MOVABLE};
+use crate::required::Shortfall;
+use crate::rules::{LOW_ENTROPY, NOT_MOVABLE};
 
 /// The figures of bits are `None` if there is no function, and those of moving for a `vmlinux`.
 #[derive(Serialize)]
@@ -134,13 +135,6 @@ impl Below {
     }
 }
 
-/// A demand of the policy that a module does not meet.
-pub struct Shortfall {
-    pub rule: Explanation,
-    /// The counts, and the first function at fault.
-    pub cause: String,
-}
-
 pub fn shortfalls(diversity: &Diversity, required: Requirement) -> impl Iterator<Item = Shortfall> {
     let judge = |rule,
                  functions: Vec<&Function>,
@@ -155,7 +149,8 @@ pub fn shortfalls(diversity: &Diversity, required: Requirement) -> impl Iterator
             "{complying} of {all} functions {demand} and the policy asks for {wanted}%; the first \
              that falls short is {first}"
         );
-        (!required.is_met_by(complying, all)).then_some(Shortfall { rule, cause })
+        let detail = "the policy asks for more diversity";
+        (!required.is_met_by(complying, all)).then_some(Shortfall { rule, cause, detail })
     };
     let bits = required.min_entropy_bits;
     let low = judge(

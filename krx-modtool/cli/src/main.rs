@@ -11,6 +11,8 @@ mod commands;
 mod diversity;
 mod examine;
 mod output;
+mod required;
+mod returns;
 mod rules;
 mod status;
 

@@ -24,6 +24,13 @@ pub const IMPORT_IS_CODE: Explanation = Explanation {
           its declaration and rebuild the module.",
 };
 
+pub const WRONG_RETURN_SCHEME: Explanation = Explanation {
+    name: "wrong-return-scheme",
+    meaning: "The module hides its return addresses by another scheme than the kernel, or one of \
+              the two does not hide them. 'krx-modtool check FILE' prints the module's scheme.",
+    fix: "Rebuild the module against the headers of this kernel, which choose the scheme.",
+};
+
 pub const LOW_ENTROPY: Explanation = Explanation {
     name: "low-entropy",
     meaning: "The policy sets min_entropy_bits, and too few of the module's functions have enough \
@@ -57,6 +64,7 @@ pub fn all() -> impl Iterator<Item = Explanation> {
     });
     of_verifier.into_iter().chain([
         IMPORT_IS_CODE,
+        WRONG_RETURN_SCHEME,
         LOW_ENTROPY,
         NOT_MOVABLE,
         UNVERIFIABLE,

@@ -8,9 +8,11 @@ use krx_host::toolchain::{self, Toolchain};
 use krx_host::{Root, kernel};
 use krx_policy::{Digest, Expiry, Mistake, Mode, Requirement};
 use krx_text::rfc3339;
+use krx_verifier::Scheme;
 use serde::Serialize;
 
 use crate::output::{count, some_of};
+use crate::returns;
 
 const HELPER: &str = "/usr/sbin/krx-modtool";
 
@@ -65,6 +67,8 @@ pub struct Running {
     pub violations: Option<u64>,
     pub refusals: Option<u64>,
     pub locked: Option<bool>,
+    #[serde(serialize_with = "returns::by_name")]
+    pub return_scheme: Option<Scheme>,
 }
 
 #[derive(Serialize)]
@@ -136,7 +140,8 @@ impl ExceptionStatus {
 impl Status {
     pub fn read(root: &Root, policy: &Result<HostPolicy, Mistake>, now: u64) -> Self {
         let gate = Gate::read(root);
-        let running = kernel::running(root).map(|release| Running::new(release, gate.as_ref()));
+        let running =
+            kernel::running(root).map(|release| Running::new(root, release, gate.as_ref()));
         let next_boot = boot::next(root);
         let mut unprotected = gate::loaded_modules(root);
         unprotected.retain(|module| !module.is_protected());
@@ -251,8 +256,9 @@ impl Status {
 }
 
 impl Running {
-    fn new(release: String, gate: Option<&Gate>) -> Self {
+    fn new(root: &Root, release: String, gate: Option<&Gate>) -> Self {
         Self {
+            return_scheme: gate.and_then(|_| returns::of_kernel(root, &release)),
             release,
             krx: gate.is_some(),
             mode: gate.and_then(|gate| gate.mode),

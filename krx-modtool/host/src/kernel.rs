@@ -61,6 +61,19 @@ pub fn initramfs(root: &Root, release: &str) -> Option<String> {
         .find(|path| root.exists(path))
 }
 
+/// A release's configuration, from where Debian, Fedora or the headers keep it.
+#[must_use]
+pub fn config(root: &Root, release: &str) -> Option<String> {
+    let modules = directory(root, release);
+    [
+        format!("/boot/config-{release}"),
+        format!("{modules}/config"),
+        format!("{modules}/build/.config"),
+    ]
+    .iter()
+    .find_map(|path| root.text(path))
+}
+
 /// The modules that were built with the kernel itself. A directory's name does not tell, because
 /// some vendors' installers write below kernel/ too.
 pub struct InTree {

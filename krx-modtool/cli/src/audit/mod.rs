@@ -15,12 +15,15 @@ use krx_host::policy::HostPolicy;
 use krx_host::{Root, boot};
 use krx_policy::Digest;
 use krx_text::rfc3339;
+use krx_verifier::Scheme;
 use serde::Serialize;
 
 pub use record::{Judge, Record, Verdict};
 
 use crate::examine::{Examination, Found};
 use crate::output::{Exit, count, now};
+use crate::required::Required;
+use crate::returns;
 use crate::status::Status;
 
 #[derive(Serialize)]
@@ -45,6 +48,9 @@ pub struct Kernel {
     pub release: String,
     /// If not, the audit is a preflight and leaves out the kernel's own modules.
     pub krx: bool,
+    /// `None` for a stock kernel, and if the configuration is not installed.
+    #[serde(serialize_with = "returns::by_name")]
+    pub return_scheme: Option<Scheme>,
 }
 
 #[derive(Serialize)]
@@ -71,7 +77,8 @@ impl Kernel {
         };
         let is_running = running.as_ref() == Some(&release);
         let krx = if is_running { Gate::read(root).is_some() } else { kernel::is_krx(&release) };
-        Ok(Self { release, krx })
+        let return_scheme = if krx { returns::of_kernel(root, &release) } else { None };
+        Ok(Self { release, krx, return_scheme })
     }
 }
 
@@ -114,7 +121,10 @@ impl Audit {
     fn examine(&mut self, root: &Root, jobs: Option<NonZero<u16>>) -> Vec<Record> {
         let in_tree = InTree::read(root, &self.kernel.release);
         let krx = self.kernel.krx;
-        let required = self.status.policy.required.unwrap_or_default();
+        let required = Required {
+            diversity: self.status.policy.required.unwrap_or_default(),
+            return_scheme: self.kernel.return_scheme,
+        };
         let wanted = |path: &str| krx || !in_tree.contains(path);
         let mut paths = self.module_files(root);
         paths.retain(|path| wanted(path));

@@ -8,16 +8,18 @@ use krx_containers::module_name;
 use krx_host::owner::{Owner, Owners};
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
-use krx_policy::{Digest, Requirement};
+use krx_policy::Digest;
 use krx_text::rfc3339;
 use krx_verifier::Report;
 use serde::Serialize;
 
 use super::Kernel;
-use crate::diversity::{Shortfall, Summary, shortfalls};
+use crate::diversity::Summary;
 use crate::examine::{Found, place, verify};
 use crate::output::some_of;
-use crate::rules::{IMPORT_IS_CODE, UNVERIFIABLE};
+use crate::required::{Required, Shortfall};
+use crate::returns;
+use crate::rules::{IMPORT_IS_CODE, UNVERIFIABLE, WRONG_RETURN_SCHEME};
 use crate::status::named;
 
 /// An audit is a survey. `check` and `explain` list more.
@@ -52,9 +54,10 @@ pub struct Record {
     pub loaded: Option<String>,
     pub advice: Option<String>,
     pub diversity: Option<Summary>,
-    /// What to do if it keeps the contract, and lacks the diversity that the policy asks for.
+    pub returns: Option<returns::Summary>,
+    /// What to do if it keeps the contract, and lacks something else that the kernel asks for.
     #[serde(skip)]
-    diversity_fix: Option<&'static str>,
+    shortfall_fix: Option<&'static str>,
     #[serde(skip)]
     data_imports: Vec<String>,
     /// Whether it holds any check, and so has been through the plugin.
@@ -71,7 +74,7 @@ pub struct Finding {
 
 impl Record {
     /// Verifies a module. Also returns the verifier's whole report.
-    pub fn new(path: &str, found: &Found<'_>, required: Requirement) -> (Self, Option<Report>) {
+    pub fn new(path: &str, found: &Found<'_>, required: Required) -> (Self, Option<Report>) {
         let file = found.member.as_deref().unwrap_or(path);
         let mut record = Self {
             name: module_name(file)
@@ -89,7 +92,8 @@ impl Record {
             loaded: None,
             advice: None,
             diversity: None,
-            diversity_fix: None,
+            returns: None,
+            shortfall_fix: None,
             data_imports: Vec::new(),
             instrumented: false,
         };
@@ -102,9 +106,9 @@ impl Record {
                 }
                 record.finding_count += report.findings_omitted;
                 record.diversity = Some(Summary::of(&report.diversity));
+                record.returns = Some(returns::Summary::of(report.returns));
                 if report.passed() {
-                    shortfalls(&report.diversity, required)
-                        .for_each(|lack| record.fall_short(lack));
+                    required.shortfalls(report).for_each(|lack| record.fall_short(lack));
                 }
                 record.data_imports.clone_from(&report.data_imports);
                 record.instrumented = report.statistics.checks > 0;
@@ -129,9 +133,9 @@ impl Record {
     }
 
     /// The cause stands for the location, so that the audit says what the kernel's log will.
-    fn fall_short(&mut self, Shortfall { rule, cause }: Shortfall) {
-        self.diversity_fix.get_or_insert(rule.fix);
-        self.fail(rule.name, || (cause, "the policy asks for more diversity".to_owned()));
+    fn fall_short(&mut self, Shortfall { rule, cause, detail }: Shortfall) {
+        self.shortfall_fix.get_or_insert(rule.fix);
+        self.fail(rule.name, || (cause, detail.to_owned()));
     }
 
     pub fn place(&self) -> String {
@@ -233,9 +237,21 @@ impl<'a> Judge<'a> {
         String::new()
     }
 
+    fn dkms_rebuild(&self, package: &str) -> String {
+        format!(
+            "run 'dkms build --force {package} -k {0}', then 'dkms install --force {package} -k {0}'",
+            self.kernel.release
+        )
+    }
+
     fn remedy(&self, record: &Record) -> String {
+        if let Some(Owner { manager: "dkms", package, .. }) = &record.owner {
+            if record.findings.first().is_some_and(|first| first.rule == WRONG_RETURN_SCHEME.name) {
+                return format!("it was built for another scheme; {}", self.dkms_rebuild(package));
+            }
+        }
         if let Some(fix) =
-            record.diversity_fix.filter(|_| !record.rules.contains(IMPORT_IS_CODE.name))
+            record.shortfall_fix.filter(|_| !record.rules.contains(IMPORT_IS_CODE.name))
         {
             return fix[..1].to_lowercase() + fix[1..].trim_end_matches('.');
         }
@@ -252,11 +268,9 @@ impl<'a> Judge<'a> {
                 "DKMS rebuilds it with the plugin once the kR^X headers are installed; audit that kernel then"
                     .to_owned()
             }
-            Some(Owner { manager: "dkms", package, .. }) => format!(
-                "it was built without the plugin; run 'dkms build --force {package} -k {0}', \
-                 then 'dkms install --force {package} -k {0}'",
-                self.kernel.release
-            ),
+            Some(Owner { manager: "dkms", package, .. }) => {
+                format!("it was built without the plugin; {}", self.dkms_rebuild(package))
+            }
             Some(Owner { package, .. }) => {
                 format!("ask the supplier of {package} for a build against the kR^X headers")
             }

@@ -9,10 +9,11 @@ use krx_policy::Digest;
 use krx_verifier::{CONTRACT_VERSION, MAX_FINDINGS, Report};
 use serde::Serialize;
 
-use crate::args;
 use crate::diversity::{Below, Summary};
 use crate::examine::{Examination, Found, place, verify};
 use crate::output::{Exit, Outcome, Text, warn};
+use crate::required::Shortfall;
+use crate::{args, returns};
 
 /// A stock kernel's package has millions of findings, which would not fit in memory.
 const LISTED_PER_MEMBER: usize = 100;
@@ -48,6 +49,7 @@ struct Checked {
     statistics: Option<Statistics>,
     diversity: Option<Summary>,
     below: Option<Below>,
+    returns: Option<returns::Summary>,
 }
 
 #[derive(Serialize)]
@@ -130,6 +132,7 @@ impl Checked {
             statistics: None,
             diversity: None,
             below: None,
+            returns: None,
         }
     }
 
@@ -140,7 +143,11 @@ impl Checked {
                 let krx_verifier::Statistics { code_bytes, functions, instructions, reads, checks } =
                     report.statistics;
                 let listed = if self.member.is_some() { LISTED_PER_MEMBER } else { MAX_FINDINGS };
-                self.verdict = if report.passed() { Verdict::Passed } else { Verdict::Failed };
+                let mismatch =
+                    options.retaddr.and_then(|wanted| returns::mismatch(report.returns, wanted));
+                let passed = report.passed() && mismatch.is_none();
+                self.verdict = if passed { Verdict::Passed } else { Verdict::Failed };
+                self.returns = Some(returns::Summary::of(report.returns));
                 self.module = report.modinfo_field("name").map(str::to_owned);
                 self.statistics =
                     Some(Statistics { code_bytes, functions, instructions, reads, checks });
@@ -151,6 +158,7 @@ impl Checked {
                     report.findings_omitted + report.findings.len().saturating_sub(listed);
                 self.findings =
                     report.findings.into_iter().take(listed).map(Finding::from).collect();
+                self.findings.extend(mismatch.map(Finding::from));
                 self.reviewed = report.reviewed.into_iter().map(Reviewed::from).collect();
                 self.data_imports = report.data_imports;
             }
@@ -173,6 +181,9 @@ impl Checked {
         }
         if let (Some(diversity), Verdict::Passed) = (&self.diversity, self.verdict) {
             text.line(format_args!("{path}: diversity ({diversity})"));
+        }
+        if let (Some(returns), Verdict::Passed) = (&self.returns, self.verdict) {
+            text.line(format_args!("{path}: returns ({returns})"));
         }
         match (&self.statistics, self.findings.len() + self.findings_omitted) {
             (None, _) => warn(format_args!(
@@ -203,6 +214,20 @@ impl From<krx_verifier::Finding> for Finding {
             section: finding.section,
             offset: finding.offset,
             detail: finding.detail,
+        }
+    }
+}
+
+impl From<Shortfall> for Finding {
+    fn from(shortfall: Shortfall) -> Self {
+        Self {
+            rule: shortfall.rule.name,
+            location: "(file)".to_owned(),
+            function: None,
+            function_offset: 0,
+            section: String::new(),
+            offset: 0,
+            detail: shortfall.cause,
         }
     }
 }

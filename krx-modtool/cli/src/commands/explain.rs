@@ -8,13 +8,13 @@ use std::path::{self, Path};
 use krx_containers::module_name;
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
-use krx_policy::Requirement;
 use krx_verifier::{Finding, disassemble};
 
 use crate::args;
 use crate::audit::{Judge, Kernel, Record, Verdict};
 use crate::examine::{Examination, Found};
 use crate::output::{Exit, Outcome, Text, count, now, warn};
+use crate::required::Required;
 use crate::rules::{self, Explanation};
 
 /// A check stands before its read, so more is shown before a finding than after it.
@@ -33,7 +33,10 @@ pub fn run(options: &args::Explain, text: &mut Text) -> Outcome {
     let root = options.target.root()?;
     let kernel = Kernel::choose(&root, options.kernel.as_deref());
     let policy = HostPolicy::load(&root).inspect_err(|mistake| warn(mistake)).ok();
-    let required = policy.as_ref().map(|host| host.policy.required).unwrap_or_default();
+    let required = Required {
+        diversity: policy.as_ref().map(|host| host.policy.required).unwrap_or_default(),
+        return_scheme: kernel.as_ref().ok().and_then(|kernel| kernel.return_scheme),
+    };
     let is_file =
         subject.contains('/') || module_name(subject).is_some() || Path::new(subject).is_file();
     let (kernel, (mut records, listings)) = match kernel {
@@ -79,7 +82,7 @@ fn by_name(
     release: &str,
     name: &str,
     options: &args::Explain,
-    required: Requirement,
+    required: Required,
 ) -> Result<Explained, String> {
     let wanted = |path: &str| module_name(path) == Some(name.replace('-', "_"));
     let mut paths = kernel::module_files(root, release).0;
@@ -107,11 +110,7 @@ fn by_name(
     Ok(explained)
 }
 
-fn by_file(
-    path: &str,
-    options: &args::Explain,
-    required: Requirement,
-) -> Result<Explained, String> {
+fn by_file(path: &str, options: &args::Explain, required: Required) -> Result<Explained, String> {
     // Package databases know absolute paths.
     let absolute =
         path::absolute(path).map_or_else(|_| path.to_owned(), |path| path.display().to_string());
@@ -135,7 +134,7 @@ fn explain(
     path: &str,
     found: &Found<'_>,
     options: &args::Explain,
-    required: Requirement,
+    required: Required,
 ) -> (Record, Vec<String>) {
     let (record, report) = Record::new(path, found, required);
     let (Some(report), Ok(module)) = (report, &found.module) else {
@@ -180,6 +179,7 @@ fn describe_module(record: &Record, listing: Vec<String>, text: &mut Text) {
     text.field("Verdict:", record.verdict.name());
     record.exception.iter().for_each(|subject| text.field("Exception:", subject));
     record.diversity.iter().for_each(|diversity| text.field("Layout:", diversity));
+    record.returns.iter().for_each(|returns| text.field("Returns:", returns));
     if let Some(advice) = &record.advice {
         text.field("Why:", record.cause());
         text.field("Fix:", advice);

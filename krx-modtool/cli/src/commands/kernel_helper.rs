@@ -8,11 +8,11 @@ use std::io::{self, BufRead, Read};
 
 use krx_containers::{Error, MAX_MODULE_SIZE};
 use krx_policy::Requirement;
-use krx_verifier::Report;
+use krx_verifier::{Report, Scheme};
 
-use crate::diversity::shortfalls;
 use crate::examine::verify;
 use crate::output::{Exit, Outcome, Text};
+use crate::required::Required;
 use crate::rules::UNVERIFIABLE;
 
 const GREETING: &str = "krx-gate 1";
@@ -44,7 +44,7 @@ pub fn run(text: &mut Text) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn read_request(input: &mut dyn BufRead) -> Result<(Vec<u8>, Requirement), String> {
+fn read_request(input: &mut dyn BufRead) -> Result<(Vec<u8>, Required), String> {
     let unreadable = |error: io::Error| format!("cannot read the request: {error}");
     let mut line = Vec::new();
     input.take(MAX_REQUEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
@@ -64,17 +64,22 @@ fn read_request(input: &mut dyn BufRead) -> Result<(Vec<u8>, Requirement), Strin
     Ok((module, required))
 }
 
-fn parse_first_line(line: &[u8]) -> Option<(u64, Requirement)> {
+fn parse_first_line(line: &[u8]) -> Option<(u64, Required)> {
     let line = std::str::from_utf8(line).ok()?;
     let words = line.strip_prefix(GREETING)?.strip_prefix(' ')?.strip_suffix('\n')?;
-    match words.split_once(' ') {
-        Some((size, required)) => size.parse().ok().zip(Requirement::parse(required)),
-        None => Some((words.parse().ok()?, Requirement::default())),
-    }
+    let (words, return_scheme) = match words.rsplit_once(" retaddr=") {
+        Some((others, name)) => (others, Some(Scheme::from_name(name)?)),
+        None => (words, None),
+    };
+    let (size, diversity) = match words.split_once(' ') {
+        Some((size, required)) => (size, Requirement::parse(required)?),
+        None => (words, Requirement::default()),
+    };
+    Some((size.parse().ok()?, Required { diversity, return_scheme }))
 }
 
 /// The lines that admit a module.
-fn admit(report: &Report, required: Requirement) -> Result<Vec<String>, Refusal> {
+fn admit(report: &Report, required: Required) -> Result<Vec<String>, Refusal> {
     if let Some(first) = report.findings.first() {
         let more = match report.findings.len() - 1 + report.findings_omitted {
             0 => String::new(),
@@ -83,7 +88,7 @@ fn admit(report: &Report, required: Requirement) -> Result<Vec<String>, Refusal>
         let detail = ascii(&first.location(), MAX_DETAIL - more.len()) + &more;
         return Err(Refusal { rule: first.rule.name(), detail });
     }
-    if let Some(shortfall) = shortfalls(&report.diversity, required).next() {
+    if let Some(shortfall) = required.shortfalls(report).next() {
         return Err(Refusal { rule: shortfall.rule.name, detail: shortfall.cause });
     }
     let is_word =

@@ -65,6 +65,7 @@ fn describe_gate(running: &Running, text: &mut Text) {
     let lock = if running.locked == Some(true) { ", locked until reboot" } else { "" };
     text.field("Mode:", format_args!("{}{lock}", running.mode.map_or("unknown", Mode::name)));
     text.field("Backend:", running.backend.as_deref().unwrap_or("unknown"));
+    running.return_scheme.iter().for_each(|scheme| text.field("Returns:", scheme));
     text.field("Violations:", number(running.violations));
     text.field("Refusals:", number(running.refusals));
 }
