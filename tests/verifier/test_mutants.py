@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Broken copies of real modules are refused, unless a separate walker shows them safe."""
 
-import json
-
 import pytest
-
-from harness.host import BUILD, ROOT, run
 
 CHECK_MUTATIONS = [
     "removed",
@@ -20,13 +16,6 @@ CHECK_MUTATIONS = [
     "second-entry",
     "hidden-read",
 ]
-
-
-@pytest.fixture(scope="module")
-def mutate():
-    run("make", "-C", ROOT / "krx-modtool", f"O={BUILD}", "tools")
-    # It fails, and lists them, if any mutant is neither refused as expected nor shown safe.
-    return lambda *arguments: json.loads(run(BUILD / "bin/krx-mutate", *arguments))
 
 
 def assert_accounted_for(results, at_least):

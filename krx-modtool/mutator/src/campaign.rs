@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::listing::{Listing, Node};
 use crate::module::{Module, Place};
 use crate::mutation::{Check, Kind};
+use crate::returns::Mutant;
 use crate::walker::Walker;
 
 #[derive(Default, Serialize)]
@@ -150,6 +151,26 @@ impl Campaign<'_> {
         );
         for (place, what) in failures {
             self.results.failures.push(format!("{}: {what}", self.describe(place)));
+        }
+        Ok(())
+    }
+
+    /// Such a mutant can change the verdict on a whole function, so each gets a file of its own.
+    pub fn skip_step(&mut self, kind: Kind, mutant: &Mutant) -> Result<(), String> {
+        let mut module = self.module.clone();
+        mutant.apply(&mut module, self.listing);
+        let rules: Vec<_> = findings(&module)?.iter().map(|finding| finding.rule).collect();
+        let place = self.describe(self.listing.nodes[mutant.node].place);
+        let tally = self.results.kinds.entry(kind).or_default();
+        tally.mutants += 1;
+        match mutant.breaks {
+            Some(rule) if rules.contains(&rule) => tally.refused += 1,
+            None if rules.is_empty() => tally.shown_safe += 1,
+            expected => {
+                self.results
+                    .failures
+                    .push(format!("{place}: {kind:?} gave {rules:?}, not {expected:?}"));
+            }
         }
         Ok(())
     }

@@ -82,7 +82,7 @@ pub struct Listing {
 /// Sections whose pointers into code are no entry points.
 const TABLES: &str = ".altinstructions __jump_table __ex_table __bug_table .smp_locks .orc_unwind_ip \
     .return_sites .retpoline_sites .call_sites .ibt_endbr_seal .static_call_sites __mcount_loc \
-    __patchable_function_entries .eh_frame .krx.units";
+    __patchable_function_entries .eh_frame .krx.units .krx.returns";
 
 fn resolve(module: &Module, entry: &Rela64<Le>) -> (Symbol, i64) {
     let symbol = &module.symbols()[entry.r_sym(Le, false) as usize];
@@ -100,7 +100,7 @@ fn resolve(module: &Module, entry: &Rela64<Le>) -> (Symbol, i64) {
 }
 
 /// The pointers into code that a section holds, by their offset.
-fn pointers(module: &Module, section: Option<usize>) -> HashMap<u64, Place> {
+pub fn pointers(module: &Module, section: Option<usize>) -> HashMap<u64, Place> {
     let entries = section.map_or(&[][..], |section| module.relocations(section));
     let pointer = |entry: &Rela64<Le>| match resolve(module, entry) {
         (Symbol::Code(section), offset) => Some((entry.r_offset.get(Le), (section, offset as u64))),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-//! Mutation testing of the verifier: breaks the checks of real modules, and expects each mutant to
-//! be refused under the right rule unless an independent walker shows that it is still safe.
+//! Mutation testing of the verifier: breaks the checks of real modules and the hiding of their
+//! return addresses, and expects each mutant to be refused under the right rule unless an
+//! independent walker shows that it is still safe.
 
 mod algebra;
 mod bounds;
@@ -8,6 +9,7 @@ mod campaign;
 mod listing;
 mod module;
 mod mutation;
+mod returns;
 mod walker;
 
 use std::error::Error;
@@ -26,7 +28,7 @@ use mutation::Kind;
 /// Exits with 0 if every mutant is accounted for, 1 if not, and 2 if a module is unfit.
 #[derive(Parser)]
 struct Args {
-    /// Mutate at most this many checks of each module, chosen at random
+    /// Mutate at most this many checks or steps of each module, chosen at random
     #[arg(long)]
     sample: Option<usize>,
     #[arg(long, default_value_t = 1)]
@@ -79,6 +81,10 @@ fn mutate(path: &Path, args: &Args, results: &mut Results) -> Result<(), Box<dyn
             let mut changes = campaign.flag_changes();
             campaign.random.shuffle(&mut changes);
             changes.into_iter().take(sample).try_for_each(|change| campaign.change_flag(change))?;
+        } else if returns::KINDS.contains(&kind) {
+            let mut mutants = returns::mutants(kind, &module, &listing);
+            campaign.random.shuffle(&mut mutants);
+            mutants.iter().take(sample).try_for_each(|mutant| campaign.skip_step(kind, mutant))?;
         } else {
             campaign.random.shuffle(&mut checks);
             for round in campaign.rounds(&checks[..sample.min(checks.len())], args.alone) {

@@ -3,7 +3,7 @@
 
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
-use object::pod::{bytes_of, slice_from_all_bytes, slice_from_all_bytes_mut};
+use object::pod::{bytes_of, bytes_of_slice, slice_from_all_bytes, slice_from_all_bytes_mut};
 use object::read::elf::{FileHeader, SectionHeader};
 
 /// A section's index and an offset in it.
@@ -107,6 +107,19 @@ impl Module {
         let index = self.relocation_section(target).expect("the section has relocations");
         &mut slice_from_all_bytes_mut(&mut self.sections[index].bytes).expect("they are whole")
             [number]
+    }
+
+    /// Takes a row, and the one relocation at its start, out of a table.
+    pub fn remove_row(&mut self, table: usize, row: usize, size: usize) {
+        let start = (row * size) as u64;
+        let mut entries = self.relocations(table).to_vec();
+        entries.retain(|entry| entry.r_offset.get(Le) != start);
+        for entry in entries.iter_mut().filter(|entry| entry.r_offset.get(Le) > start) {
+            entry.r_offset.set(Le, entry.r_offset.get(Le) - size as u64);
+        }
+        let index = self.relocation_section(table).expect("the table has relocations");
+        self.sections[index].bytes = bytes_of_slice(&entries).to_vec();
+        self.sections[table].bytes.drain(row * size..(row + 1) * size);
     }
 
     pub fn overwrite(&mut self, (section, offset): Place, bytes: &[u8]) {

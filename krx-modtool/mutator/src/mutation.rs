@@ -28,6 +28,12 @@ pub enum Kind {
     SecondEntry,
     HiddenRead,
     SectionFlags,
+    HideRemoved,
+    RestoreRemoved,
+    WipeRemoved,
+    TripwireRemoved,
+    NumberChanged,
+    RowDropped,
     /// The control: the check moves out of line unharmed, and must still pass.
     Moved,
 }
@@ -183,7 +189,7 @@ impl Check<'_> {
     }
 }
 
-fn erase(module: &mut Module, node: &Node) {
+pub fn erase(module: &mut Module, node: &Node) {
     module.overwrite(node.place, &vec![NOP; node.instruction.len()]);
     for reference in [node.immediate, node.displacement]
         .into_iter()
