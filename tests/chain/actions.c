@@ -4,7 +4,6 @@
  * the parameter `act`, and logs each backtrace that it takes.
  */
 #include <linux/delay.h>
-#include <linux/irq_work.h>
 #include <linux/kdebug.h>
 #include <linux/module.h>
 #include <linux/smp.h>
@@ -52,7 +51,7 @@ static void await_trace(void)
 	WRITE_ONCE(is_waiting, false);
 }
 
-static void on_interrupt(struct irq_work *work)
+static void on_interrupt(void *unused)
 {
 	save_trace();
 }
@@ -66,14 +65,14 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 /* Runs on the second CPU. */
 static void disturb(void *by_nmi)
 {
-	static struct irq_work work = IRQ_WORK_INIT_HARD(on_interrupt);
+	static call_single_data_t call = CSD_INIT(on_interrupt, NULL);
 
 	while (!READ_ONCE(is_waiting))
 		cpu_relax();
 	if (by_nmi)
 		__apic_send_IPI_mask(cpumask_of(0), NMI_VECTOR);
 	else
-		irq_work_queue_on(&work, 0);
+		smp_call_function_single_async(0, &call);
 }
 
 static int on_debug_trap(struct notifier_block *block, unsigned long event, void *arguments)
