@@ -15,7 +15,8 @@ from harness import memory
 from harness.guest import boot
 from harness.host import BUILD, ROOT, HarnessError, static_program
 from harness.kernel import Kernel
-from harness.layout import Layout, without_return_addresses
+from harness.layout import Layout
+from harness.leaks import Leaks
 from harness.qemu import Machine
 from harness.snapshot import Snapshot
 from harness.workload import WORKLOAD
@@ -31,7 +32,7 @@ MAX_PERCENT = {BOOTS: 1.0, SEEDS: 5.0, LOCATED: 5.0}
 class Boot:
     layout: Layout
     gadgets: set[Gadget]
-    leaks: set[int]
+    leaks: Leaks
 
     def percent(self, counts: Callable[[Gadget], bool]) -> dict[str, float]:
         chainable = [gadget for gadget in self.gadgets if gadget.can_chain]
@@ -56,12 +57,11 @@ def survey(kernel: Kernel, *, has_limit: bool = True) -> Boot:
             snapshot = Snapshot(guest, limit, Path(directory))
         layout = Layout.of_kernel(guest)
         text = guest.dump(layout.start, layout.size)
-    leaks = without_return_addresses(snapshot.addresses_in(layout.start, layout.size), text)
-    return Boot(layout, gadgets.find(text), leaks)
+    return Boot(layout, gadgets.find(text), Leaks.find(snapshot, layout, text))
 
 
-def located(survey: Boot, linked: Layout) -> dict[str, float]:
-    functions = survey.layout.located_by(survey.leaks, linked)
+def located(survey: Boot, other: Boot, linked: Layout) -> dict[str, float]:
+    functions = survey.layout.located_by(survey.leaks.offsets(other.leaks), linked)
     return survey.percent(lambda gadget: survey.layout.function_at(gadget.offset) in functions)
 
 
@@ -69,22 +69,22 @@ def measure_control(kernel: Kernel) -> dict[str, dict[str, float]]:
     first, second = (survey(kernel, has_limit=False) for _ in range(2))
     return {
         BOOTS: first.percent(second.gadgets.__contains__),
-        LOCATED: located(first, first.layout),
+        LOCATED: located(first, second, first.layout),
     }
 
 
 def measure(kernel: Kernel, reseeded: Kernel) -> dict[str, dict[str, float]]:
     with boot(kernel, Machine(parameters="nokaslr")) as guest:
         linked = Layout.of_kernel(guest)
-    first = survey(kernel)
+    first, second = survey(kernel), survey(kernel)
     chainable = sum(gadget.can_chain for gadget in first.gadgets)
     print(f"{len(first.gadgets):,} gadgets, {chainable:,} of them chainable")
 
-    shares = {BOOTS: first.percent(survey(kernel).gadgets.__contains__)}
+    shares = {BOOTS: first.percent(second.gadgets.__contains__)}
     other = survey(reseeded)
     places = set(map(other.place_in_function, other.gadgets))
     shares[SEEDS] = first.percent(lambda gadget: first.place_in_function(gadget) in places)
-    shares[LOCATED] = located(first, linked)
+    shares[LOCATED] = located(first, second, linked)
     return shares
 
 

@@ -64,9 +64,9 @@ def test_empty_copy_from_an_error_pointer_does_not_trap(protected_cpu, way):
 
 def copy_up_to_code(probe, start):
     """Copy from `start` to the end of a sample of code. Did the sample arrive?"""
-    code, size = probe.targets["kernel-code"], 64
-    result = probe.read("memcpy_span", start, code + size - start)
     guest = probe.guest
+    code, size = guest.symbols("_stext")["_stext"] + (1 << 20), 64
+    result = probe.read("memcpy_span", start, code + size - start)
     sink = int.from_bytes(guest.peek(guest.symbols("probe_sink")["probe_sink"], 8), "little")
     return result, guest.peek(sink + 0x7F + code - start, size) == guest.peek(code, size)
 

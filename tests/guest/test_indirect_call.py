@@ -7,9 +7,10 @@ CALLEE_RESULT = word(0xCA11ED)
 
 
 def slot_in_code(probe):
-    symbols = probe.guest.symbols("probe_code_with_slot", "probe_callee")
+    symbols = probe.guest.symbols("probe_code_with_slot", "probe_callee_slot")
     start = symbols["probe_code_with_slot"]
-    return start + probe.guest.peek(start, 32).index(word(symbols["probe_callee"]))
+    pointer = probe.guest.peek(symbols["probe_callee_slot"], 8)
+    return start + probe.guest.peek(start, 128).index(pointer)
 
 
 def test_pointer_in_data_is_called(protected):

@@ -9,8 +9,8 @@ import pytest
 
 from harness import log, memory
 from harness.guest import boot
-from harness.layout import Layout, without_return_addresses
-from harness.probe import boot_with_probe
+from harness.layout import Layout
+from harness.leaks import Leaks
 from harness.qemu import Machine
 from harness.snapshot import Snapshot
 from harness.workload import WORKLOAD
@@ -113,42 +113,51 @@ def test_listing_has_the_order_of_the_files(linked, boots):
     assert boots[0].offsets != sorted(boots[0].offsets)
 
 
+def test_listing_of_a_module_has_the_order_of_its_file(protected_kernel):
+    with boot(protected_kernel) as guest:
+        first, second = module_layouts(guest, 2)
+    assert first.names == second.names
+    assert first.offsets != second.offsets
+
+
 def test_weak_seed_is_reported(protected_kernel):
     with boot(protected_kernel, Machine(cpu_flags="rdrand=off,rdseed=off")) as guest:
         assert "the order of functions was drawn from the clock" in guest.boot_log
         assert re.search(r"krx: shuffled \d{5,} units", guest.boot_log)
 
 
-def located_share(kernel, programs, directory, linked):
-    """Of the kernel's functions and of ext4's, by the addresses in readable memory."""
-    with boot_with_probe(kernel, Machine(memory_mib=256), programs) as probe:
-        guest = probe.guest
+def survey(kernel, programs, directory, *, has_limit):
+    """The leaks and the text, of the kernel and of ext4."""
+    with boot(kernel, Machine(memory_mib=256), programs) as guest:
         guest.run(WORKLOAD)
-        snapshot = Snapshot(guest, memory.limit(guest) if linked else None, directory)
+        snapshot = Snapshot(guest, memory.limit(guest) if has_limit else None, directory)
         layouts = [Layout.of_kernel(guest), Layout.of_module(guest, "ext4")]
         texts = [guest.dump(layout.start, layout.size) for layout in layouts]
-
-    kernel_leaks, module_leaks = (
-        without_return_addresses(snapshot.addresses_in(layout.start, layout.size), text)
-        for layout, text in zip(layouts, texts, strict=True)
-    )
-    kernel_layout, module = layouts
-    return (
-        len(kernel_layout.located_by(kernel_leaks, linked or kernel_layout))
-        / len(kernel_layout.functions),
-        len(set(map(module.function_at, module_leaks))) / len(module.functions),
-    )
+    return [(Leaks.find(snapshot, *both), both[1]) for both in zip(layouts, texts, strict=True)]
 
 
-def test_readable_addresses_locate_few_functions(
+def test_readable_addresses_locate_little_code(
     protected_kernel, control_kernel, programs, linked, tmp_path
 ):
-    shares = located_share(protected_kernel, programs, tmp_path, linked)
-    control = located_share(control_kernel, programs, tmp_path, None)
-    print(f"located: {shares}, and on the control {control}")
+    ((kernel, text), (module, module_text)), ((kernel_again, _), (module_again, _)) = (
+        survey(protected_kernel, programs, tmp_path, has_limit=True) for _ in range(2)
+    )
+    in_kernel = kernel.layout.located_by(kernel.offsets(kernel_again), linked)
+    in_module = set(map(module.layout.function_at, module.offsets(module_again)))
+    shares = (
+        kernel.layout.share_of_code(in_kernel, text),
+        module.layout.share_of_code(in_module, module_text),
+    )
+    print(f"located: {shares}")
     assert max(shares) <= 0.05
-    assert control[0] == 1
-    assert control[1] > 0.3
+
+    (kernel, text), (module, module_text) = survey(
+        control_kernel, programs, tmp_path, has_limit=False
+    )
+    in_kernel = kernel.layout.located_by(kernel.pointers, kernel.layout)
+    in_module = set(map(module.layout.function_at, module.pointers))
+    assert kernel.layout.share_of_code(in_kernel, text) == 1
+    assert module.layout.share_of_code(in_module, module_text) > 0.3
 
 
 @pytest.mark.long

@@ -69,6 +69,18 @@ def test_kprobe_on_a_stub_lands_in_the_body(guest, find, offset):
     assert "[FTRACE]" in listing
 
 
+def test_event_filter_matches_a_pointer_by_its_functions_name(guest):
+    def calls(function):
+        script = f"""cd {TRACING}; event=events/timer/hrtimer_expire_entry
+            echo 'function.function == {function}' > $event/filter; echo > trace
+            echo 1 > $event/enable; usleep 1000; echo 0 > $event/enable; echo 0 > $event/filter
+            grep -o 'function=[a-z_]*' trace || true"""
+        return set(guest.output(script).split())
+
+    assert calls("hrtimer_wakeup") == {"function=hrtimer_wakeup"}
+    assert calls("commit_creds") == set()
+
+
 def test_kprobes_refuse_what_they_need_themselves(guest):
     def accepts(function):
         script = f"echo p:new {function}+9 > kprobe_events; echo > kprobe_events"

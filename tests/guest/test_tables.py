@@ -59,6 +59,13 @@ def test_table_cannot_be_read(protected, control, table):
     assert_read(control.read("load8", address), control.guest.peek(address, 8))
 
 
+def test_order_of_the_symbols_cannot_be_read(protected, protected_kernel):
+    """The control has no such table. That it lies among the others is what stops the read."""
+    linked = protected_kernel.symbols()
+    distance = linked["kallsyms_by_address"] - linked["kallsyms_offsets"]
+    assert_stopped(protected, "load8", protected.targets["kallsyms_offsets"] + distance)
+
+
 @pytest.mark.parametrize("table", ["__start_orc_unwind_ip", "module-symbols"])
 def test_table_has_no_second_mapping(protected, control, table):
     alias = direct_map_address(protected.guest, protected.targets[table])

@@ -54,6 +54,12 @@ def test_probe_on_entry_or_return(tracing, kind, event, place):
     assert re.search(event.format(function), trace_of(tracing, command))
 
 
+def first_block(code):
+    """Past endbr64, the ftrace site and any entry jump: kprobes has to copy real instructions."""
+    found = re.match(rb"(?s).{9}(?:\xeb(.)|\xe9(.{4}))?", code)
+    return found.end() + int.from_bytes(found[1] or found[2] or b"", "little")
+
+
 @pytest.mark.parametrize("optimised", [False, True], ids=["int3", "optimised"])
 @pytest.mark.parametrize(
     "function, command",
@@ -61,9 +67,9 @@ def test_probe_on_entry_or_return(tracing, kind, event, place):
     ids=PLACES,
 )
 def test_probe_inside_a_function(tracing, function, command, optimised):
-    # Past endbr64 and the ftrace site, so that kprobes has to decode and copy instructions.
-    offset = 9
-    address = tracing.symbols(function)[function] + offset
+    start = tracing.symbols(function)[function]
+    offset = first_block(tracing.peek(start, 32))
+    address = start + offset
     original = tracing.peek(address, 5)
     tracing.run(f"""{TRACING}
         echo 0 > /proc/sys/debug/kprobes-optimization

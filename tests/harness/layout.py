@@ -4,6 +4,7 @@
 import bisect
 import itertools
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,6 +62,20 @@ class Layout:
     def function_at(self, offset: int) -> int | None:
         rank = bisect.bisect_right(self._starts, offset)
         return self.functions[rank - 1] if rank and offset < self.size else None
+
+    def place(self, offset: int) -> tuple[int | None, int]:
+        """The function, and the offset in it."""
+        function = self.function_at(offset)
+        return function, offset - (0 if function is None else self.offsets[function])
+
+    def share_of_code(self, functions: Container[int | None], text: bytes) -> float:
+        """In bytes other than INT3, which is padding."""
+        bounds = itertools.pairwise([*self._starts, self.size])
+        sizes = {
+            function: end - start - text.count(0xCC, start, end)
+            for function, (start, end) in zip(self.functions, bounds, strict=True)
+        }
+        return sum(size for f, size in sizes.items() if f in functions) / sum(sizes.values())
 
     def kept_neighbours(self, other: "Layout") -> float:
         """The share of adjacent pairs that are adjacent there too, in either order."""

@@ -108,17 +108,19 @@ class Snapshot:
                 found |= wanted.intersection(ram[frame : frame + PAGE].cast("Q"))
         return found
 
-    def addresses_in(self, start: int, size: int) -> set[int]:
-        """The offsets from `start` that readable memory names.
-
-        That is as 64 bits at any alignment, or in the top 2 GiB as a distance of 32 bits.
-        """
+    def pointers_into(self, start: int, size: int) -> set[int]:
+        """The offsets from `start` that readable memory names, as 64 bits at any alignment."""
         first, last = (address.to_bytes(8, "little")[3] for address in (start, start + size - 1))
         pointer = re.compile(rb"(?=(...[\x%02x-\x%02x]\xff{4}))" % (first, last), re.DOTALL)
         found = set[int]()
         for frame in self._frames:
             if b"\xff\xff\xff\xff" in (content := self._ram[frame : frame + PAGE]):
                 found.update(int.from_bytes(word, "little") for word in pointer.findall(content))
+        return {address - start for address in found if 0 <= address - start < size}
+
+    def distances_into(self, start: int, size: int) -> set[int]:
+        """The same for 32 bits in the top 2 GiB, each taken as a distance from itself."""
+        found = set[int]()
         for page in self.readable:
             if page.address >= KERNEL_MAP:
                 distances = memoryview(self._ram)[page.frame : page.frame + PAGE].cast("i")

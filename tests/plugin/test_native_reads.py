@@ -82,7 +82,7 @@ def test_verifier_refuses_the_control(build):
     assert "unchecked-read" in done.stdout
 
 
-def test_checks_off_is_the_compiler_alone(build):
-    assert (
-        build("reads", "-O2", "off")[0].read_bytes() == build("reads", "-O2", None)[0].read_bytes()
-    )
+def test_with_everything_off_it_is_the_compiler_alone(build, tmp_path):
+    flags = ["-O2", *plugin_flags("checks=off")]
+    code = compile_object(NATIVE / "reads.c", tmp_path / "off.o", *flags)
+    assert code.read_bytes() == build("reads", "-O2", None)[0].read_bytes()
