@@ -100,7 +100,8 @@ def test_oops(guest, control):
 )
 def test_trace_through_hooked_returns(guest, start, stop):
     plain = logged_traces(guest, "call")
-    guest.run(f"cd {TRACING}; {start}")
+    # An oops turns tracing off.
+    guest.run(f"cd {TRACING}; echo 1 > tracing_on; {start}")
     hooked = logged_traces(guest, "call")
     assert "realigned" in guest.output(f"cd {TRACING}; cat trace; {stop}")
     assert hooked == plain

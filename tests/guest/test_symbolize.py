@@ -108,8 +108,8 @@ def session(build, tmp_path_factory):
             places = re.findall(r"RIP=(\w+)", guest.ask_qemu("info registers -a"))
             start = found.address("hang")
             end = min(symbol.address for symbol in found.symbols if symbol.address > start)
-            # Past ENDBR, ftrace's call and the entry jump, there is only the loop.
-            return start + 9 < int(places[1], 16) < end
+            # Past ENDBR, ftrace's call, the encryption and the entry jump, there is only the loop.
+            return start + 17 < int(places[1], 16) < end
 
         def dump_and_end():
             assert eventually(hangs)
