@@ -5,6 +5,7 @@
 
 #include "stringpool.h"
 #include "attribs.h"
+#include "cgraph.h"
 
 namespace krx {
 namespace {
@@ -14,10 +15,18 @@ constexpr int format_version = 1;
 constexpr uint32_t first_number = 0x80000000;
 constexpr uint32_t number_count = 0x7fffff00;
 
+// Tells most files of one name apart, whose static functions may share their names too.
+std::string file_fingerprint()
+{
+	static const int symbols = symtab->order;
+	return std::to_string(symbols);
+}
+
 } // namespace
 
 ReturnSites::ReturnSites(const Options &options)
-	: number(first_number + Random(options.seed, "return").below(number_count))
+	: number(first_number +
+		 Random(options.seed, "return" + file_fingerprint()).below(number_count))
 {
 }
 

@@ -6,6 +6,8 @@
 
 #include "gcc.h"
 
+#include "stringpool.h"
+#include "attribs.h"
 #include "output.h"
 
 namespace krx {
@@ -74,8 +76,10 @@ void note_entry(FILE *file)
 	});
 	if (unit == units.rend())
 		return;
-	// Only the padding of -fpatchable-function-entry comes before the function.
-	unit->entry = crtl->patch_area_entry;
+	// Only the padding of -fpatchable-function-entry comes before the function. A naked one is
+	// assembly, which has no entry.
+	if (!lookup_attribute("naked", DECL_ATTRIBUTES(cfun->decl)))
+		unit->entry = crtl->patch_area_entry;
 	unit->alignment_log = std::max({ least_alignment_log, align_functions.levels[0].log,
 					 floor_log2(DECL_ALIGN_UNIT(cfun->decl)) });
 }

@@ -87,7 +87,7 @@ def test_oops(guest, control):
     ("start", "stop"),
     [
         (
-            "echo :mod:krx_chain > set_ftrace_filter; echo function_graph > current_tracer",
+            "echo variadic realigned > set_ftrace_filter; echo function_graph > current_tracer",
             "echo nop > current_tracer; echo > set_ftrace_filter",
         ),
         (

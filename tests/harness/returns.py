@@ -76,7 +76,8 @@ class Stack:
 
 def task_stacks(guest: Guest) -> list[Stack]:
     """Whole, with their dead parts, and also those of tasks that have ended."""
-    areas = guest.output("grep -E 'kernel_clone|copy_process|fork_idle' /proc/vmallocinfo")
+    areas = guest.output("""echo 1 > /proc/sys/kernel/kptr_restrict
+        grep -E 'kernel_clone|copy_process|fork_idle' /proc/vmallocinfo""")
     starts = [int(start, 16) for start in re.findall(r"^(0x\w+)-\w+ +20480 ", areas, re.MULTILINE)]
     guest.ask_qemu("stop")
     try:

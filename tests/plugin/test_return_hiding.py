@@ -11,6 +11,7 @@ from plugin_toolchain import (
     KERNEL_FLAGS,
     NATIVE,
     SCHEMES,
+    assert_verified,
     compile_object,
     diversified,
     link,
@@ -97,6 +98,20 @@ def test_each_site_has_a_row_with_its_functions_number(tmp_path, scheme, kinds):
     numbers = [row[1] for row in found]
     assert len(set(numbers)) == 3
     assert numbers == sorted(numbers, key=numbers.index)
+
+
+def test_namesakes_in_files_of_one_name_get_numbers_of_their_own(tmp_path):
+    source = "static __attribute__((used)) void namesake(void) {}"
+    flags = hiding(tmp_path, "xor")
+    numbers = [rows(tmp_path, source + more, *flags)[0][1] for more in ("", "int other;", "")]
+    assert numbers[0] == numbers[2] != numbers[1]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_naked_function_counts_as_assembly(tmp_path, scheme):
+    source = 'void f(void) {} __attribute__((naked)) void g(void) { asm("ret"); }'
+    assert len({row[1] for row in rows(tmp_path, source, *hiding(tmp_path, scheme))}) == 1
+    assert_verified(tmp_path / "rows.o")
 
 
 def test_tracers_see_the_plain_address():
