@@ -88,7 +88,9 @@ def boots(protected_kernel, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sites(protected_kernel, linked):
-    return kernel_sites(protected_kernel, linked)
+    found = kernel_sites(protected_kernel, linked)
+    assert len(found) > 40_000
+    return found
 
 
 def readers(sites, text):
@@ -127,7 +129,7 @@ def test_stacks_hold_only_the_listed_kinds_of_address(boots, sites, control_kern
     print(f"{len(stacks)} stacks: {dict(kinds)}; the control has {len(plain)}")
     assert len(stacks) > 30
     assert set(kinds) <= {"into assembly", "an interrupt's frame", "_RET_IP_", "the task switch"}
-    assert len(plain) > 1000
+    assert len(plain) > 10 * len(control.stacks)
 
     assert not boots[0].module.return_addresses(stacks)
     assert len(control.module.return_addresses(control.stacks)) >= 4

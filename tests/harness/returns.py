@@ -44,14 +44,15 @@ def kernel_sites(kernel: Kernel, linked: Layout) -> list[Site]:
         table = rows.read()
 
     listing = map(str.split, run("nm", "--print-size", kernel.tree / "vmlinux").splitlines())
-    sizes = {int(line[0], 16): int(line[1], 16) for line in listing if len(line) == 4}
+    text = kernel.symbols()["_stext"]
+    sizes = {int(line[0], 16) - text: int(line[1], 16) for line in listing if len(line) == 4}
     sites = []
     for index, (start, _, kind, length) in enumerate(ROW.iter_unpack(table)):
-        offset = (index * ROW.size + start) % 2**64 - linked.start
+        offset = (index * ROW.size + start) % 2**64 - text
         function = linked.function_at(offset)
         if function is not None:
             inside = offset - linked.offsets[function]
-            if inside < sizes.get(linked.start + linked.offsets[function], 0):
+            if inside < sizes.get(linked.offsets[function], 0):
                 sites.append(Site(Kind(kind), function, inside + length))
     return sites
 
@@ -81,6 +82,8 @@ def task_stacks(guest: Guest) -> list[Stack]:
     starts = [int(start, 16) for start in re.findall(r"^(0x\w+)-\w+ +20480 ", areas, re.MULTILINE)]
     guest.ask_qemu("stop")
     try:
+        # The task that made the list has ended since.
+        starts = [start for start in starts if "gpa" in guest.ask_qemu(f"gva2gpa {start:#x}")]
         contents = [guest.dump(start, STACK_SIZE) for start in starts]
     finally:
         guest.ask_qemu("cont")
