@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from .cpus import Cpu, cpus, stacks
 from .debug_tree import DebugTree, Places
 from .dump_file import DumpFile
+from .keys import Keys
 from .layout import Layout
 from .memory import Memory
 from .terminal import Terminal
@@ -40,10 +41,14 @@ class DumpReport:
         found = list(stacks(self._memory, cpu.rsp))
         if not found:
             self._terminal.show(f"  no stack at {cpu.rsp:#x} in the dump")
+        keys = Keys(self._memory, self._layout)
+        keys.learn(cpu.rip)
         for start, words in found:
             self._terminal.show(f"  stack from {start:#x}")
-            for value, was_interrupted in words:
-                self._show("    RIP " if was_interrupted else "    ", value, not was_interrupted)
+            for word, was_interrupted in words:
+                value = keys.decrypt(word)
+                if self._show("    RIP " if was_interrupted else "    ", value, not was_interrupted):
+                    keys.learn(value if was_interrupted else value - 1)
 
     def _show(self, lead: str, address: int, may_follow_call: bool = False) -> bool:
         body = self._layout.behind_stub(address)

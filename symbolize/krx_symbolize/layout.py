@@ -79,6 +79,19 @@ class Layout:
                 return self._in_module(module, address)
         return None
 
+    def entries_of(self, address: int) -> list[int]:
+        """The start of the function that holds `address`. For a cold part, of each that may."""
+        place = self.find(address)
+        if not place:
+            return []
+        name, is_cold, _ = place.symbol.name.partition(".cold")
+        if not is_cold:
+            return [address - place.offset]
+        if not place.module:
+            return [start for start, symbol in self._kernel_symbols if symbol.name == name]
+        module = next(module for module in self._modules if module.has_code_at(address))
+        return [symbol.value for symbol in module.code_symbols if symbol.name == name]
+
     def _pair_kallsyms(self) -> list[tuple[int, Symbol]]:
         """kallsyms_offsets has the same rows in the file and in memory, with other values."""
         vmlinux = self._tree.vmlinux
