@@ -71,7 +71,7 @@ def compile_command(tree: Path, name: str, output: Path, *plugin_arguments: str)
     if plugin_arguments:
         words += [
             f"-fplugin={PLUGIN}",
-            *(f"-fplugin-arg-krx-{a}" for a in ("entropy=0", *plugin_arguments)),
+            *(f"-fplugin-arg-krx-{a}" for a in ("entropy=0", "retaddr=off", *plugin_arguments)),
         ]
     return words
 

@@ -69,7 +69,7 @@ def generated_payload(count: int) -> tuple[bytes, int]:
     )
     ranges = struct.pack("<4I", 0, count, text, stubs).ljust(8 * 16, b"\0")
     unwind = struct.pack("<2I" + "IHH" * 3, rows, 0, keys, 4, 1, keys, 4, 1, states, 6, 0)
-    plan = struct.pack("<3I", count, len(references), 1) + ranges
+    plan = struct.pack("<4I", 0, count, len(references), 1) + ranges
     plan += unwind.ljust(4 * len(unwind), b"\0") + struct.pack("<3I", 0, stubs, 0)
     return image + units + references + plan, size + 16 * count
 
