@@ -47,7 +47,9 @@ class DumpReport:
             self._terminal.show(f"  stack from {start:#x}")
             for word, was_interrupted in words:
                 value = keys.decrypt(word)
-                if self._show("    RIP " if was_interrupted else "    ", value, not was_interrupted):
+                if self._show(
+                    "    RIP " if was_interrupted else "    ", value, not was_interrupted
+                ):
                     keys.learn(value if was_interrupted else value - 1)
 
     def _show(self, lead: str, address: int, may_follow_call: bool = False) -> bool:

@@ -10,7 +10,9 @@ from .memory import Memory
 ENCRYPTION = re.compile(rb"(?:.{4})?(?:.{5})?\x48\x81\x34\x24(.{4})", re.DOTALL)
 LONGEST_ENCRYPTION = 17
 # Direct, or through a register or memory.
-CALL = re.compile(rb"(\xe8.{4}|\xff[\xd0-\xd7]|\xff[\x10-\x17\x50-\x57\x90-\x97].{0,5})\Z", re.DOTALL)
+CALL = re.compile(
+    rb"(\xe8.{4}|\xff[\xd0-\xd7]|\xff[\x10-\x17\x50-\x57\x90-\x97].{0,5})\Z", re.DOTALL
+)
 LONGEST_CALL = 7
 
 

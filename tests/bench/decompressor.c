@@ -6,6 +6,7 @@
  * unpack and shuffle the kernel; without it they shuffle PAYLOAD. Prints the
  * cycles of both steps, from the struct krx_boot_report at REPORT_OFFSET.
  */
+#include <cpuid.h>
 #include <err.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,8 +28,11 @@ void krx_shuffle_kernel(uint8_t *image, uint8_t *payload_end, unsigned long virt
 
 bool has_cpuflag(int flag)
 {
+	unsigned int eax, ebx, ecx, edx;
+
+	/* Only RDRAND is asked for. */
 	(void)flag;
-	return __builtin_cpu_supports("rdrnd");
+	return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_RDRND;
 }
 
 void error(char *message)

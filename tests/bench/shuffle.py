@@ -104,9 +104,8 @@ def main() -> int:
         content, scratch = generated_payload(count)
         payload.write_bytes(content)
         _, milliseconds = least_milliseconds(program, "0", payload, str(scratch))
-        print(
-            f"{count:7,} functions: {milliseconds:6.2f} ms, {1e6 * milliseconds / count:.0f} ns each"
-        )
+        each = 1e6 * milliseconds / count
+        print(f"{count:7,} functions: {milliseconds:6.2f} ms, {each:.0f} ns each")
         costs.append(milliseconds / (count * math.log(count)))
     verdicts["grows as n log n"] = max(costs) <= MAX_GROWTH_OVER_N_LOG_N * costs[0]
 

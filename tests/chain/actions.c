@@ -14,8 +14,8 @@
 
 #include "chain.h"
 
-#define MOST_TRACES	1024
-#define MOST_FRAMES	32
+#define MOST_TRACES 1024
+#define MOST_FRAMES 32
 
 static unsigned long traces[MOST_TRACES][MOST_FRAMES];
 static unsigned int trace_count;
@@ -140,8 +140,9 @@ static bool act(const char *name)
 		return chain((void (*)(void))address);
 
 	return chain(sysfs_streq(name, "sleep") ? sleep :
-		     sysfs_streq(name, "oops") ? oops :
-		     sysfs_streq(name, "swap") ? swap_pair : save_trace);
+		     sysfs_streq(name, "oops")	? oops :
+		     sysfs_streq(name, "swap")	? swap_pair :
+						  save_trace);
 }
 
 static int set_act(const char *name, const struct kernel_param *parameter)

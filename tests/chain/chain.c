@@ -8,8 +8,8 @@
 
 #include "chain.h"
 
-#define LINK	static __attribute__((noipa))
-#define SIX	long a, long b, long c, long d, long e, long f
+#define LINK static __attribute__((noipa))
+#define SIX long a, long b, long c, long d, long e, long f
 
 typedef void action_t(void);
 

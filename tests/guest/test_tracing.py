@@ -55,7 +55,7 @@ def test_probe_on_entry_or_return(tracing, kind, event, place):
 
 
 def first_block(code):
-    """Past endbr64, the ftrace site, the encryption and the entry jump, as far as they are there."""
+    """Past endbr64, the ftrace site, the encryption and the entry jump, where there are any."""
     found = re.match(rb"(?s).{9}(?:\x48\x81\x34\x24.{4})?(?:\xeb(.)|\xe9(.{4}))?", code)
     return found.end() + int.from_bytes(found[1] or found[2] or b"", "little")
 

@@ -56,6 +56,12 @@ def test_no_package_holds_a_private_key(unpacked, tmp_path):
     assert holds_private_key(tmp_path / "control.pem")
 
 
+def test_no_package_holds_the_seed(unpacked):
+    """The headers are a copy of the tree that held it as .krx.seed, beside .config."""
+    assert list(unpacked.rglob(".config"))
+    assert not list(unpacked.rglob("*.seed"))
+
+
 def test_shipped_modules_are_signed_and_verify(unpacked):
     modules = list(unpacked.glob("linux-image-*/usr/lib/modules/**/*.ko.xz"))
     run(MODTOOL, "check", *modules)

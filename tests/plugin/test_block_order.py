@@ -25,7 +25,8 @@ LEAF = "long f(long a) { return a + 1; }"
 CALLS = 'void g(int); void {attribute} f(void) {{ {calls} asm(""); }}'
 BRANCHES = "int a[40]; void __attribute__((cold)) f(int n) {{ {tests} a[0] = n; }}"
 LOOP = """int g(int);
-    int f(int *p, int n) { int sum = 0; while (n--) { sum += g(*p++); sum ^= g(sum); } return sum; }"""
+    int f(int *p, int n) {
+        int sum = 0; while (n--) { sum += g(*p++); sum ^= g(sum); } return sum; }"""
 
 
 def shape(directory, source, *arguments, seed=0):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """`retaddr=`: programs behave as before, and their stacks stop showing where calls return."""
 
+import itertools
 import re
 import struct
 
@@ -66,7 +67,7 @@ def test_each_real_address_has_a_tripwire_beside_it(tmp_path):
     arrangements = set()
     for seed in range(16):
         live = scan(tmp_path, "decoy", seed)["live"]
-        pairs = [(a, b) for a, b in zip(live, live[1:], strict=False) if a[0] + 1 == b[0]]
+        pairs = [(a, b) for a, b in itertools.pairwise(live) if a[0] + 1 == b[0]]
         assert len(pairs) == DEPTH
         for (_, lower, lower_byte), (_, upper, upper_byte) in pairs:
             assert abs(upper - lower) == 17

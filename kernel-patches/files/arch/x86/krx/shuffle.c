@@ -39,7 +39,7 @@ u64 krx_random_u64(struct krx_random *random)
 /* From 64 bits, so that the bias is below one in 2^32. */
 static u32 random_below(struct krx_random *random, u32 bound)
 {
-	return ((unsigned __int128)krx_random_u64(random) * bound) >> 64;
+	return ((u128)krx_random_u64(random) * bound) >> 64;
 }
 
 static void permute(u32 *order, u32 count, struct krx_random *random)

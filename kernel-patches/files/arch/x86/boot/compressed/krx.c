@@ -16,7 +16,7 @@
 
 /* There is no table of bugs here. */
 #undef WARN_ON_ONCE
-#define WARN_ON_ONCE(condition)
+#define WARN_ON_ONCE(...)
 #include "../../../../lib/crypto/chacha.c"
 #include "../../krx/shuffle.c"
 

@@ -15,7 +15,7 @@ static void check_room_for_stubs(void)
 	for (u32 i = 0; i < plan.unit_count; i++)
 		stubs += units[i].needs_stub;
 	if (stubs * KRX_STUB_SIZE > symbol_offset("__krx_stubs_end") - plan.stubs)
-		errx(1, "no room for %u stubs: see arch/x86/krx/units.lds.h", stubs);
+		errx(1, "no room for %u stubs: see arch/x86/krx/vmlinux.lds.h", stubs);
 }
 
 /* The decompressor has the size of the text, for two arrays and a copy. */

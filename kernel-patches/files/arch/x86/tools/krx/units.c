@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Cuts the ranges that arch/x86/krx/units.lds.h marks into units. */
+/* Cuts the ranges that arch/x86/krx/vmlinux.lds.h marks into units. */
 
 #include "mkplan.h"
 
@@ -75,7 +75,7 @@ static void add_range(const char *name, const struct krx_unit *listed, size_t co
 	range->unit_count = plan.unit_count - range->first_unit;
 	if (krx_room_needed(units + range->first_unit, range->unit_count) >
 	    range->end - range->start)
-		errx(1, "the range %s has no room for alignment: see arch/x86/krx/units.lds.h",
+		errx(1, "the range %s has no room for alignment: see arch/x86/krx/vmlinux.lds.h",
 		     name);
 }
 

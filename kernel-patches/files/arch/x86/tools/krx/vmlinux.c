@@ -16,7 +16,7 @@ void *allocate(size_t count, size_t size)
 	void *memory = calloc(count, size);
 
 	if (!memory)
-		err(1, "cannot allocate %zu items of %zu bytes", count, size);
+		err(1, "no memory for %zu items of %zu bytes", count, size);
 	return memory;
 }
 

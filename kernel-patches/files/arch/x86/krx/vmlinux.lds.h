@@ -13,7 +13,8 @@
 		__krx_range_start_##name = .;				\
 		sections						\
 		__krx_range_used_##name = .;				\
-		. += 4096 + (. - __krx_range_start_##name) / 32;	\
+		. += 4096 + (__krx_range_used_##name -			\
+			     __krx_range_start_##name) / 32;		\
 		. = ALIGN(16);						\
 		__krx_range_end_##name = .;
 
