@@ -34,10 +34,13 @@ static noinline void save_trace(void)
 static void log_traces(void)
 {
 	for (unsigned int i = 0; i < min(trace_count, MOST_TRACES); i++) {
-		pr_info("trace:");
+		char line[900];
+		int length = 0;
+
 		for (int frame = 0; frame < MOST_FRAMES && traces[i][frame]; frame++)
-			pr_cont(" %ps", (void *)traces[i][frame]);
-		pr_cont("\n");
+			length += scnprintf(line + length, sizeof(line) - length, " %ps",
+					    (void *)traces[i][frame]);
+		pr_info("trace:%.*s\n", length, line);
 	}
 	memset(traces, 0, sizeof(traces));
 	trace_count = 0;

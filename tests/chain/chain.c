@@ -8,26 +8,25 @@
 
 #include "chain.h"
 
-#define LINK static __attribute__((noipa))
-#define SIX long a, long b, long c, long d, long e, long f
-
 typedef void action_t(void);
 
 static unsigned long innermost_caller;
 
-LINK long innermost(SIX, action_t *action, long g)
+static __attribute__((noipa)) long innermost(long a, long b, long c, long d, long e, long f,
+					     action_t *action, long g)
 {
 	innermost_caller = _RET_IP_;
 	action();
 	return a + b + c + d + e + f + g;
 }
 
-LINK long by_tail_call(SIX, long g, action_t *action)
+static __attribute__((noipa)) long by_tail_call(long a, long b, long c, long d, long e, long f,
+						long g, action_t *action)
 {
 	return innermost(a, b, c, d, e, f, action, 2 * g);
 }
 
-LINK long variadic(int count, ...)
+static __attribute__((noipa)) long variadic(int count, ...)
 {
 	va_list arguments;
 	action_t *action;
@@ -45,7 +44,8 @@ LINK long variadic(int count, ...)
 }
 
 /* A size that varies makes the compiler keep the address of the arguments in a register. */
-LINK long realigned(SIX, action_t *action)
+static __attribute__((noipa)) long realigned(long a, long b, long c, long d, long e, long f,
+					     action_t *action)
 {
 	long aligned __aligned(64) = a;
 	void *sized = __builtin_alloca(b);
