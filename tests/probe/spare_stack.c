@@ -27,7 +27,8 @@ u64 probe_call(unsigned long routine, const void *first, const void *second)
 		     "mov %%rsp, %[own]\n\t"
 		     "lea 1f(%%rip), %%rdx\n\t"
 		     "mov %%rdx, %[ip]\n\t" CALL_NOSPEC "\n"
-		     "1:\t" ASM_ENDBR "mov %%rbp, %%rax\n\t"
+		     "1:\t" ASM_ENDBR "mov %%rsp, -8(%%rsp)\n\t"
+		     "mov %%rbp, %%rax\n\t"
 		     "mov %[own], %%rsp\n\t" KRX_CHECK("%%rsp") "pop %%rbp"
 		     : "+a"(frame_pointer), "+D"(first), "+S"(second), [thunk_target] "+c"(routine),
 		       [own] "+m"(own_stack), [ip] "=m"(spare.ip), ASM_CALL_CONSTRAINT
