@@ -195,8 +195,9 @@ private:
 int blocks_for_entropy(int bits)
 {
 	int blocks = 1;
-	for (double reached = 0; reached < bits; reached += std::log2(blocks))
-		blocks++;
+	double reached = 0;
+	while (reached < bits)
+		reached += std::log2(++blocks);
 	return blocks;
 }
 

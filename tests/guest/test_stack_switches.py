@@ -17,7 +17,7 @@ from harness.host import HarnessError
 from harness.memory import PAGE
 from harness.probe import boot_with_probe
 from harness.qemu import Machine
-from outcomes import CODE, DATA, assert_reached_read_only_code, assert_read, assert_stopped, word
+from outcomes import CODE, assert_reached_read_only_code, assert_read, assert_stopped, word
 from stacks import MARK, inside, spare_stack
 
 TRAP = bytes.fromhex("0fb9c0")
@@ -112,14 +112,9 @@ def test_task_dies_quietly_on_a_stack_in_data(protected):
     assert any(protected.guest.peek(top - 8, 8))
 
 
-def assert_interrupted_stack_is_read(probe, target):
-    address = inside(probe, target)
-    assert_read(probe.read("interrupted_stack", address), probe.guest.peek(address, 8))
-
-
-@pytest.mark.parametrize("target", DATA)
-def test_interrupted_stack_in_data_is_read(protected, target):
-    assert_interrupted_stack_is_read(protected, target)
+def test_interrupted_stack_in_data_is_read(protected):
+    """It has to be writable, for the wipe that follows the call."""
+    assert_read(protected.read("interrupted_stack", spare_stack(protected)), word(MARK))
 
 
 @pytest.mark.long
@@ -157,7 +152,8 @@ def test_code_is_stopped_as_the_stack_of_a_dying_task(protected_kernel, target):
 
 @pytest.mark.parametrize("target", CODE)
 def test_control_reads_code_as_the_interrupted_stack(control, target):
-    assert_interrupted_stack_is_read(control, target)
+    address = inside(control, target)
+    assert_read(control.read("interrupted_stack", address), control.guest.peek(address, 8))
 
 
 @FATAL_TARGETS
