@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench import gadgets
@@ -22,6 +23,7 @@ from harness.snapshot import Snapshot
 from harness.workload import WORKLOAD
 
 FORMAT_VERSION = 1
+STUB_SIZE = 16
 BOOTS = "keep their offset in the text over two boots"
 SEEDS = "keep their offset in their function over two seeds"
 LOCATED = "are located by readable addresses and the files"
@@ -61,8 +63,20 @@ def survey(kernel: Kernel, *, has_limit: bool = True) -> Boot:
 
 
 def located(survey: Boot, other: Boot, linked: Layout) -> dict[str, float]:
-    functions = survey.layout.located_by(survey.leaks.offsets(other.leaks), linked)
-    return survey.percent(lambda gadget: survey.layout.function_at(gadget.offset) in functions)
+    """Everyone knows where the stubs are, but only a pointer says what one jumps to."""
+    layout, leaks = survey.layout, survey.leaks.offsets(other.leaks)
+    functions = layout.located_by(leaks, linked)
+    named_stubs = {offset // STUB_SIZE for offset in leaks}
+
+    def is_located(gadget: Gadget, *, with_every_stub: bool = False) -> bool:
+        function = layout.function_at(gadget.offset)
+        if function is not None and layout.names[function] == "__krx_stubs":
+            return with_every_stub or gadget.offset // STUB_SIZE in named_stubs
+        return function in functions
+
+    most = survey.percent(partial(is_located, with_every_stub=True))["all"]
+    print(f"{most:.2f}% are located, or lie in any stub")
+    return survey.percent(is_located)
 
 
 def measure_control(kernel: Kernel) -> dict[str, dict[str, float]]:

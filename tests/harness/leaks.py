@@ -11,18 +11,16 @@ from .snapshot import Snapshot
 class Leaks:
     layout: Layout
     pointers: set[int]
-    distances: set[int]
+    distances: set[tuple[int, int]]
 
     @classmethod
     def find(cls, snapshot: Snapshot, layout: Layout, text: bytes) -> "Leaks":
-        pointers, distances = (
-            without_return_addresses(search(layout.start, layout.size), text)
-            for search in (snapshot.pointers_into, snapshot.distances_into)
-        )
-        return cls(layout, pointers, distances)
+        pointers = without_return_addresses(snapshot.pointers_into(layout.start, layout.size), text)
+        return cls(layout, pointers, snapshot.distances_into(layout.start, layout.size))
 
     def offsets(self, other_boot: "Leaks") -> set[int]:
-        """Many a number reaches the code if it is taken for a distance. One that is a distance
-        leads to the same place in the same function at another boot."""
-        again = set(map(other_boot.layout.place, other_boot.distances))
-        return self.pointers | {at for at in self.distances if self.layout.place(at) in again}
+        """Many a number reaches the code if it is taken for a distance. A field that is one leads
+        to the same place in the same function at another boot."""
+        again = {(other_boot.layout.place(at), field) for at, field in other_boot.distances}
+        real = {at for at, field in self.distances if (self.layout.place(at), field) in again}
+        return self.pointers | real

@@ -127,14 +127,18 @@ class Snapshot:
                 found.update(int.from_bytes(word, "little") for word in pointer.findall(content))
         return {address - start for address in found if 0 <= address - start < size}
 
-    def distances_into(self, start: int, size: int) -> set[int]:
-        """The same for 32 bits in the top 2 GiB, each taken as a distance from itself."""
-        found = set[int]()
+    def distances_into(self, start: int, size: int) -> set[tuple[int, int]]:
+        """The same for 32 bits in the top 2 GiB, each taken as a distance from itself.
+
+        With each offset comes the field's own place in its page.
+        """
+        found = set[tuple[int, int]]()
         for page in self.readable:
             if page.address >= KERNEL_MAP:
                 distances = memoryview(self._ram)[page.frame : page.frame + PAGE].cast("i")
-                found.update(page.address + 4 * i + far for i, far in enumerate(distances) if far)
-        return {address - start for address in found if 0 <= address - start < size}
+                base = page.address - start
+                found.update((base + 4 * i + far, 4 * i) for i, far in enumerate(distances) if far)
+        return {(offset, field) for offset, field in found if 0 <= offset < size}
 
     def _join(self, frames: Iterable[int]) -> bytes:
         return b"".join(self._ram[frame : frame + PAGE] for frame in frames)
