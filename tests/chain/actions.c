@@ -78,6 +78,21 @@ static void disturb(void *by_nmi)
 		smp_call_function_single_async(0, &call);
 }
 
+/* With all else held off, so that it is the chain that is interrupted. */
+static noinline bool be_disturbed(bool by_nmi)
+{
+	bool is_right;
+
+	smp_call_function_single(1, disturb, (void *)by_nmi, false);
+	local_bh_disable();
+	if (by_nmi)
+		local_irq_disable();
+	is_right = chain(await_trace);
+	local_irq_enable();
+	local_bh_enable();
+	return is_right;
+}
+
 static int on_debug_trap(struct notifier_block *block, unsigned long event, void *arguments)
 {
 	if (event != DIE_DEBUG)
@@ -133,10 +148,8 @@ static bool act(const char *name)
 	bool by_nmi = sysfs_streq(name, "nmi");
 	unsigned long address;
 
-	if (by_nmi || sysfs_streq(name, "interrupt")) {
-		smp_call_function_single(1, disturb, by_nmi ? &by_nmi : NULL, false);
-		return chain(await_trace);
-	}
+	if (by_nmi || sysfs_streq(name, "interrupt"))
+		return be_disturbed(by_nmi);
 	if (sysfs_streq(name, "steps"))
 		return step_through();
 	if (!kstrtoul(name, 0, &address))

@@ -106,9 +106,9 @@ def readers(sites, text):
     return found
 
 
-def test_stacks_hold_only_the_listed_kinds_of_address(boots, sites, control_kernel, tmp_path):
-    """docs/returns.md has the list."""
-    text, stacks = boots[0].kernel, boots[0].stacks
+def kinds_of_address(booted, sites):
+    """docs/returns.md has the list. An address of no listed kind is counted under its own name."""
+    text = booted.kernel
     hiding, reading = {site.function for site in sites}, readers(sites, text)
 
     def kind(offset, above):
@@ -123,15 +123,22 @@ def test_stacks_hold_only_the_listed_kinds_of_address(boots, sites, control_kern
             return "the task switch"
         return text.name(offset)
 
-    kinds = Counter(kind(*found) for found in text.return_addresses(stacks))
+    in_module = booted.module.return_addresses(booted.stacks)
+    kinds = Counter(kind(*found) for found in text.return_addresses(booted.stacks))
+    return kinds + Counter(booted.module.name(offset) for offset, _ in in_module)
+
+
+def test_stacks_hold_only_the_listed_kinds_of_address(boots, sites, control_kernel, tmp_path):
+    """An old interrupt frame may be half overwritten, but not with the same address twice."""
+    first, second = (kinds_of_address(booted, sites) for booted in boots)
     control = survey(control_kernel, tmp_path, has_limit=False)
     plain = control.kernel.return_addresses(control.stacks)
-    print(f"{len(stacks)} stacks: {dict(kinds)}; the control has {len(plain)}")
-    assert len(stacks) > 30
-    assert set(kinds) <= {"into assembly", "an interrupt's frame", "_RET_IP_", "the task switch"}
-    assert len(plain) > 10 * len(control.stacks)
+    print(f"{len(boots[0].stacks)} stacks: {first}, then {second}; the control has {len(plain)}")
 
-    assert not boots[0].module.return_addresses(stacks)
+    listed = {"into assembly", "an interrupt's frame", "_RET_IP_", "the task switch"}
+    assert first["the task switch"] > 30
+    assert set(first & second) <= listed
+    assert len(plain) > 10 * len(control.stacks)
     assert len(control.module.return_addresses(control.stacks)) >= 4
 
 

@@ -145,6 +145,10 @@ def test_readable_addresses_locate_little_code(
     )
     print(f"located: {shares}")
     assert max(shares) <= 0.05
+    # A trace names a function by its ftrace site. The workload has traced these, and cleared that.
+    traced = ["dequeue_entities", "enqueue_task_fair", "update_curr", "pick_next_task_fair"]
+    starts = [kernel.layout.address(name) - kernel.layout.start for name in traced]
+    assert sum(start + 4 in kernel.pointers for start in starts) <= 1
 
     (kernel, text), (module, module_text) = survey(
         control_kernel, programs, tmp_path, has_limit=False
