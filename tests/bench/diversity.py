@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from bench import gadgets
+from bench.command import exit_with
 from bench.gadgets import Gadget
 from harness import memory
 from harness.guest import boot
-from harness.host import BUILD, ROOT, HarnessError, static_program
+from harness.host import BUILD, ROOT, static_program
 from harness.kernel import Kernel
 from harness.layout import Layout
 from harness.leaks import Leaks
@@ -127,8 +128,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except HarnessError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

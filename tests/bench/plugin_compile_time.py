@@ -6,7 +6,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from bench.plugin_rules import SAMPLE, argument_parser, compile_command, exit_with, write_report
+from bench.command import exit_with
+from bench.plugin_rules import SAMPLE, argument_parser, compile_command, write_report
 from harness.host import run
 
 MAX_OVERHEAD_PERCENT = 10.0

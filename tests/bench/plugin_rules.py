@@ -5,13 +5,12 @@ import argparse
 import json
 import re
 import shlex
-import sys
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench import binaries
+from bench.command import exit_with
 from harness.host import BUILD, PLUGIN, HarnessError, run
 from harness.kernel import Kernel
 
@@ -131,14 +130,6 @@ def write_report(path: Path, results: dict[str, object]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(report, indent=2) + "\n")
     print(f"Details: {path}")
-
-
-def exit_with(benchmark: Callable[[], int]) -> None:
-    try:
-        sys.exit(benchmark())
-    except HarnessError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        sys.exit(2)
 
 
 def main() -> int:

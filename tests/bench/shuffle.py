@@ -9,6 +9,7 @@ import sys
 from array import array
 from pathlib import Path
 
+from bench.command import exit_with
 from harness.guest import boot
 from harness.host import BUILD, HarnessError, run
 from harness.kernel import Kernel
@@ -115,8 +116,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except HarnessError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

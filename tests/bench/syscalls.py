@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench import binaries
+from bench.command import exit_with
 from harness.guest import boot
 from harness.host import BUILD, HarnessError, run, static_program
 from harness.kernel import LEVEL_PROFILES, Kernel
@@ -146,8 +147,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except HarnessError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)
