@@ -4,6 +4,10 @@
 namespace krx {
 namespace {
 
+// Lists the compare that follows, so that a loader can hand the check to the hardware.
+constexpr char check_row[] =
+	"7704:\t.pushsection\t.krx.checks,\"a\"\n\t.balign\t4\n\t.long\t7704b - .\n\t.popsection";
+
 rtx stack_slot(rtx_code step)
 {
 	return gen_rtx_MEM(DImode, gen_rtx_fmt_e(step, DImode, stack_pointer_rtx));
@@ -42,6 +46,12 @@ rtx literal_instruction(const char *text)
 	return gen_rtx_ASM_INPUT_loc(VOIDmode, text, BUILTINS_LOCATION);
 }
 
+bool is_check_row(const rtx_insn *insn)
+{
+	const_rtx pattern = PATTERN(insn);
+	return GET_CODE(pattern) == ASM_INPUT && XSTR(pattern, 0) == check_row;
+}
+
 // Real patterns wherever a register is written, so that -fipa-ra tells the callers.
 void emit_check(const Check &check, rtx_insn *before, rtx_code_label *trap)
 {
@@ -60,6 +70,7 @@ void emit_check(const Check &check, rtx_insn *before, rtx_code_label *trap)
 		emit(gen_rtx_SET(stack_slot(PRE_DEC), compared));
 	if (!is_direct)
 		require_recognized(emit(gen_rtx_SET(compared, whole_address(check))));
+	emit(literal_instruction(check_row));
 	emit(gen_rtx_SET(flags, gen_rtx_COMPARE(CCmode, compared, limit_of(check.subject.space))));
 
 	rtx branch = gen_rtx_IF_THEN_ELSE(VOIDmode, gen_rtx_GEU(VOIDmode, flags, const0_rtx),

@@ -10,6 +10,8 @@ namespace krx {
 rtx literal_instruction(const char *text);
 
 void emit_check(const Check &check, rtx_insn *before, rtx_code_label *trap);
+// The row of `.krx.checks` in front of a compare. It adds no code.
+bool is_check_row(const rtx_insn *insn);
 // In bytes, if the branch to the trap is short.
 int check_length(const Check &check);
 

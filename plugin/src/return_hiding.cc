@@ -90,7 +90,7 @@ bool is_overwritten_next(rtx_insn *call)
 	for (rtx_insn *insn = NEXT_INSN(call); insn && !BARRIER_P(insn); insn = NEXT_INSN(insn)) {
 		if (CALL_P(insn))
 			return !SIBLING_CALL_P(insn);
-		if (is_instruction(insn) &&
+		if (is_instruction(insn) && !is_check_row(insn) &&
 		    (JUMP_P(insn) || asm_text(insn) || reg_set_p(stack_pointer_rtx, insn)))
 			return false;
 	}
