@@ -18,6 +18,11 @@ OVMF_VARS = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
 # hardware. A panic resets the machine at once, and that ends QEMU.
 KERNEL_PARAMETERS = "console=ttyS0 earlyprintk=ttyS0 no_timer_check tsc=reliable panic=-1"
 
+# The CPU on which the kernel picks each back end.
+BACKEND_CPUS = {"pks": "max", "mpx": "max,pks=off", "sfi": "max,pks=off,mpx=off"}
+# With sfi, nothing but the compiled checks can stop a read.
+DEFAULT_BACKEND = os.environ.get("KRX_BACKEND", "sfi")
+
 
 @cache
 def host_tsc_khz() -> int:
@@ -33,11 +38,13 @@ class Machine:
     disk: Path | None = None
     count_instructions: bool = False
     memory_mib: int = 512
+    backend: str = DEFAULT_BACKEND
 
     def emulator(self) -> list[str]:
         """QEMU with CPUs and memory, and nothing to boot yet."""
-        # No PKS or MPX, so that nothing but the compiled checks can stop a read.
-        cpu = ",".join(filter(None, ["max,pks=off,mpx=off", self.cpu_flags]))
+        if self.backend not in BACKEND_CPUS:
+            raise HarnessError(f"no back end {self.backend!r}: use {', '.join(BACKEND_CPUS)}")
+        cpu = ",".join(filter(None, [BACKEND_CPUS[self.backend], self.cpu_flags]))
         command = [tool("qemu-system-x86_64", "qemu-system-x86")]
         command += ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]
         # With a thread per CPU, QEMU 7.2 can run stale translations of text that is being patched.
