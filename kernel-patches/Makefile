@@ -4,6 +4,7 @@
 
 BUILD ?= $(abspath ../build)
 FLAVOUR ?= mini
+# Several are joined with a plus sign.
 PROFILE ?=
 # Set by debian/ and rpm/: adds debug information and what a whole system needs.
 PACKAGED ?=
@@ -16,20 +17,21 @@ MODTOOL ?= $(BUILD)/bin/krx-modtool
 SEED ?= $(BUILD)/kernel.seed
 JOBS ?= $(shell nproc)
 
+PROFILES := $(subst +, ,$(PROFILE))
 SOURCE := $(BUILD)/linux
 TREE := $(BUILD)/kernel/$(FLAVOUR)$(if $(PROFILE),-$(PROFILE))$(if $(PACKAGED),-packaged)
 FRAGMENTS := configs/$(FLAVOUR).config $(if $(PACKAGED),configs/packaged/$(FLAVOUR).config) \
-	$(if $(PROFILE),configs/profiles/$(PROFILE).config)
+	$(PROFILES:%=configs/profiles/%.config)
 LOCAL_VERSION := +krx$(REVISION)$(addprefix -,$(filter-out generic,$(FLAVOUR)))-amd64
 
 names = $(basename $(notdir $(wildcard $(1)/*.config)))
 ifeq ($(filter $(FLAVOUR),$(call names,configs)),)
 $(error No flavour '$(FLAVOUR)'. Choose from: $(call names,configs))
 endif
-ifneq ($(filter-out $(call names,configs/profiles),$(PROFILE)),)
+ifneq ($(filter-out $(call names,configs/profiles),$(PROFILES)),)
 $(error No profile '$(PROFILE)'. Choose from: $(call names,configs/profiles))
 endif
-ifneq ($(and $(PACKAGED),$(filter off,$(PROFILE))),)
+ifneq ($(and $(PACKAGED),$(filter off,$(PROFILES))),)
 $(error PROFILE=off would package a kernel without kR^X under its name. Use `make kernel` for it)
 endif
 

@@ -29,10 +29,6 @@ def test_oops_has_a_backtrace_and_none_of_the_target(protected):
     assert protected.guest.peek(address, 8)[::-1].hex() not in result.log
 
 
-def test_backend_is_reported(protected):
-    assert protected.guest.output("cat /sys/kernel/krx/backend") == "sfi"
-
-
 def test_control_has_no_interface(control):
     assert "krx" not in control.guest.output("ls /sys/kernel").split()
 

@@ -72,3 +72,22 @@ def limit(guest: Guest) -> int:
 def direct_map_address(guest: Guest, address: int) -> int:
     base = guest.peek(guest.symbols("page_offset_base")["page_offset_base"], 8)
     return int.from_bytes(base, "little") + guest.physical(address)
+
+
+def top_entries(guest: Guest) -> dict[int, int]:
+    """The page-table entry of each page in the top 2 GiB, by its address, as QEMU reads it."""
+    present, large, frame_bits = 1, 1 << 7, (1 << 52) - PAGE
+
+    def walk(table: int, start: int, size: int) -> dict[int, int]:
+        words = re.findall(r" 0x(\w{16})", guest.ask_qemu(f"xp /512gx {table:#x}"))
+        found = {}
+        for index, entry in enumerate(int(word, 16) for word in words):
+            address = start + index * size
+            if not entry & present or address < TOP - (2 << 30):
+                continue
+            is_leaf = size == PAGE or entry & large
+            found |= {address: entry} if is_leaf else walk(entry & frame_bits, address, size // 512)
+        return found
+
+    table = guest.physical(guest.symbols("level3_kernel_pgt")["level3_kernel_pgt"])
+    return walk(table, TOP - (512 << 30), 1 << 30)

@@ -40,7 +40,7 @@ static const struct probe_way *find_way(const char *name)
 		probe_mapping_ways,  probe_string_ways,	     probe_special_ways,
 		probe_fresh_ways,    probe_table_ways,	     probe_bpf_frame_ways,
 		probe_register_ways, probe_spare_stack_ways, probe_switch_ways,
-		probe_wakeup_ways,
+		probe_wakeup_ways,   probe_nmi_ways,
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(tables); i++) {

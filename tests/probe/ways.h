@@ -40,6 +40,7 @@ extern const struct probe_way probe_fresh_ways[];
 extern const struct probe_way probe_library_ways[];
 extern const struct probe_way probe_load_ways[];
 extern const struct probe_way probe_mapping_ways[];
+extern const struct probe_way probe_nmi_ways[];
 extern const struct probe_way probe_register_ways[];
 extern const struct probe_way probe_spare_stack_ways[];
 extern const struct probe_way probe_string_ways[];

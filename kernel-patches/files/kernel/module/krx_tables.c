@@ -28,6 +28,7 @@ static const char * const spent_tables[] = {
 	".altinstructions",
 	".call_sites",
 	".ibt_endbr_seal",
+	".krx.checks",
 	".retpoline_sites",
 	".return_sites",
 	"__patchable_function_entries",

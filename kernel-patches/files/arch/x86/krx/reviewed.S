@@ -28,26 +28,28 @@
 	.ascii ":"
 .endm
 
+#ifdef CONFIG_KRX_PKS
+REVIEWED __krx_read_code, reads=2
+#else
 REVIEWED __krx_read_code, reads=1
+#endif
 	.ascii " The accessor. Modules cannot import it, and it has no ENDBR."
 
 /*
  * Entry code. A stack pointer from the TSS or the per-CPU data is pushed to
  * before it is read, which faults on sealed code.
  */
-REVIEWED entry_SYSCALL_64, fixed_reads=1, stacks=4, instructions=1
+REVIEWED entry_SYSCALL_64, stacks=4, instructions=1
 	.ascii " It pushes to each new stack before reading it, and returns to the"
-	.ascii " user's own with SYSRET. VERW gives only a flag, for x86_verw_sel."
-REVIEWED entry_SYSCALL32_ignore, fixed_reads=1, instructions=1
-	.ascii " SYSRET reads nothing. VERW gives only a flag, for x86_verw_sel."
-REVIEWED common_interrupt_return, fixed_reads=1, stacks=1, instructions=1
+	.ascii " user's own with SYSRET."
+REVIEWED entry_SYSCALL32_ignore, instructions=1
+	.ascii " SYSRET reads nothing."
+REVIEWED common_interrupt_return, stacks=1, instructions=1
 	.ascii " It pushes to the entry stack before reading it, and IRET pops its"
-	.ascii " own frame. VERW gives only a flag, for x86_verw_sel."
+	.ascii " own frame."
 REVIEWED asm_exc_nmi, stacks=2, instructions=2
 	.ascii " It pushes to the task's stack before reading it, and each IRET pops"
 	.ascii " its own frame."
-REVIEWED x86_verw_sel, reads=1
-	.ascii " Two bytes of data that never run. They happen to decode as a read."
 REVIEWED krx_iret_to_self, instructions=1
 	.ascii " IRET pops the frame that the function has just pushed."
 

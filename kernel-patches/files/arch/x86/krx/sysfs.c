@@ -6,6 +6,7 @@
 #include <linux/krx.h>
 #include <linux/sysfs.h>
 
+#include "backend.h"
 #include "violation.h"
 
 struct kobject *krx_kobj __ro_after_init;
@@ -13,7 +14,7 @@ struct kobject *krx_kobj __ro_after_init;
 static ssize_t backend_show(struct kobject *kobj, struct kobj_attribute *attr,
 			    char *buf)
 {
-	return sysfs_emit(buf, "sfi\n");
+	return sysfs_emit(buf, "%s\n", krx_backend->name);
 }
 
 static ssize_t violations_show(struct kobject *kobj, struct kobj_attribute *attr,

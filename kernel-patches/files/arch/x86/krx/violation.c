@@ -58,6 +58,13 @@ static void report_violation(struct pt_regs *regs, const char *what)
 }
 NOKPROBE_SYMBOL(report_violation);
 
+void krx_stop_read(struct pt_regs *regs)
+{
+	report_violation(regs, READ_OF_CODE);
+	die("kR^X violation", regs, 0);
+}
+NOKPROBE_SYMBOL(krx_stop_read);
+
 /* Return false if this invalid opcode is not a failed range check. */
 bool krx_handle_trap(struct pt_regs *regs)
 {
@@ -66,8 +73,7 @@ bool krx_handle_trap(struct pt_regs *regs)
 	if (user_mode(regs) || krx_compare_code((void *)regs->ip, trap, sizeof(trap)))
 		return false;
 
-	report_violation(regs, READ_OF_CODE);
-	die("kR^X violation", regs, 0);
+	krx_stop_read(regs);
 	return true;
 }
 NOKPROBE_SYMBOL(krx_handle_trap);
@@ -89,13 +95,16 @@ NOKPROBE_SYMBOL(krx_handle_tripwire);
 #endif
 
 /*
- * A read that starts in the data and runs on is stopped by the guard, not by a
- * check. The caller goes on to oops.
+ * A read that starts in the data and runs on is stopped by the guard, and with
+ * pks every read is stopped by the MMU. The key cannot tell a plain write from
+ * one that reads first. The caller goes on to oops.
  */
 void krx_note_page_fault(struct pt_regs *regs, unsigned long error_code,
 			 unsigned long address)
 {
-	if (krx_in_guard(address) && !(error_code & (X86_PF_WRITE | X86_PF_INSTR)))
+	bool is_read = !(error_code & (X86_PF_WRITE | X86_PF_INSTR)) || error_code & X86_PF_PK;
+
+	if (address >= krx_limit() && is_read)
 		report_violation(regs, READ_OF_CODE);
 }
 NOKPROBE_SYMBOL(krx_note_page_fault);

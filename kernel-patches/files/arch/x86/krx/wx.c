@@ -14,6 +14,7 @@
 #include <linux/workqueue.h>
 
 #include <asm/krx_arch.h>
+#include <asm/krx_backend.h>
 #include <asm/mshyperv.h>
 #include <asm/realmode.h>
 #include <asm/set_memory.h>
@@ -50,6 +51,8 @@ static const char *find_fault(unsigned long address, unsigned long *size)
 	pteval_t flags = entry ? pte_flags(ptep_get(entry)) : 0;
 
 	*size = min(page_level_size(level), PGDIR_SIZE);
+	if (flags & _PAGE_PRESENT && pgprot_val(krx_with_key(address, __pgprot(flags))) & ~flags)
+		return "code without its protection key";
 	if (nx || (flags & (_PAGE_PRESENT | _PAGE_NX)) != _PAGE_PRESENT)
 		return NULL;
 	/* The lookup's own result for the upper levels is never true in this kernel. */

@@ -31,12 +31,6 @@ static inline unsigned long krx_limit(void)
 	return (unsigned long)_krx_edata;
 }
 
-/* Whether @addr lies in the unmapped guard between the data and the text. */
-static inline bool krx_in_guard(unsigned long addr)
-{
-	return addr >= (unsigned long)_krx_edata && addr < (unsigned long)_stext;
-}
-
 int krx_decode_insn(struct insn *insn, const void *addr, int max_len);
 
 void krx_reserve_text(void);

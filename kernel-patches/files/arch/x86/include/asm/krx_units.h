@@ -121,9 +121,9 @@ enum krx_reference {
 static inline enum krx_reference krx_reference_in_data(const char *section)
 {
 	static const char * const tables_of_places[] = {
-		".altinstructions", ".call_sites", ".krx.tables", ".orc_unwind_ip",
-		".retpoline_sites", ".return_sites", ".smp_locks", ".static_call_sites",
-		"__bug_table", "__ex_table", "__jump_table", "__mcount_loc",
+		".altinstructions", ".call_sites", ".krx.checks", ".krx.tables",
+		".orc_unwind_ip", ".retpoline_sites", ".return_sites", ".smp_locks",
+		".static_call_sites", "__bug_table", "__ex_table", "__jump_table", "__mcount_loc",
 		"__patchable_function_entries",
 	};
 
