@@ -23,7 +23,7 @@ ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_comp
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
-	test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
+	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
 	bench-diversity bench-shuffle \
 	test-kernels all-kernels
 
@@ -53,12 +53,16 @@ debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Deb
 rpms: deps-plugin+modtool+kernel+rpms ## build the RPM packages and a dnf repository in build/dist
 	@$(MAKE) -C rpm BUILD=$(BUILD) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) DIST=$(abspath $(DIST))/rpm
 
-test-long: deps-plugin+modtool+kernel+guest+test+tools+long modtool all-kernels ## run the long tests that need no root, the next three included
+test-long: deps-plugin+modtool+kernel+guest+test+tools+long modtool all-kernels test-backends ## run the long tests that need no root, the next four included
 	@$(MAKE) -C krx-modtool O=$(BUILD) test-long
 	$(PYTEST) -m long $(addprefix --ignore=,$(ROOT_TESTS))
 
 test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## boot each level by BIOS and UEFI, and the default 200 times
 	$(PYTEST) -m long tests/guest
+
+test-backends: deps-plugin+modtool+kernel+guest+test modtool test-kernels ## run the quick guest tests with pks and with mpx
+	KRX_BACKEND=pks $(PYTEST) tests/guest tests/gate
+	KRX_BACKEND=mpx $(PYTEST) tests/guest tests/gate
 
 test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin
 	$(PYTEST) -m long -k csmith tests/plugin

@@ -125,16 +125,8 @@ def test_parameters(protected_kernel, cpu, parameters, chosen, complaint):
         assert_protects(probe)
 
 
-def test_pks_needs_code_to_be_sealed(protected_kernel):
-    machine = Machine(backend="pks", parameters="rodata=off")
-    with boot_with_probe(protected_kernel, machine) as probe:
-        assert "because rodata=off leaves code writable" in probe.guest.boot_log
-        assert backend_of(probe.guest) == "sfi"
-        assert_protects(probe)
-
-
-def test_pks_with_isolated_page_tables_and_verw(protected_kernel):
-    machine = Machine(backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on")
+def test_pks_with_isolated_page_tables_verw_and_a_request_not_to_seal(protected_kernel):
+    machine = Machine(backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on rodata=off")
     with boot_with_probe(protected_kernel, machine) as probe:
         faults = probe.guest.output("cd /sys/devices/system/cpu/vulnerabilities; cat meltdown mds")
         assert "Mitigation: PTI" in faults

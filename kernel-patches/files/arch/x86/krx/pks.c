@@ -5,7 +5,6 @@
  * to instruction fetches, so the checks can go.
  */
 
-#include <linux/cache.h>
 #include <linux/init.h>
 #include <linux/krx.h>
 #include <linux/pgtable.h>
@@ -31,8 +30,6 @@ pgprot_t krx_with_key(unsigned long address, pgprot_t prot)
 
 static const char * __init obstacle(void)
 {
-	if (!rodata_enabled)
-		return "rodata=off leaves code writable";
 	/* Its NMIs do not pass KRX_PARANOID_ENTER. */
 	if (cpu_feature_enabled(X86_FEATURE_FRED))
 		return "it needs fred=off";
