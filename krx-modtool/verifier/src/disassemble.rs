@@ -46,7 +46,7 @@ pub fn disassemble(
         .rfind(|label| label.is_function && label.place <= place);
     let start = function.map_or(0, |function| function.place.offset);
     let mut instructions =
-        Decoder::with_ip(64, &bytes[start as usize..], start, DecoderOptions::NONE).into_iter();
+        Decoder::with_ip(64, &bytes[start as usize..], start, DecoderOptions::MPX).into_iter();
     let mut window = VecDeque::new();
     for instruction in instructions.by_ref() {
         if window.len() > before {

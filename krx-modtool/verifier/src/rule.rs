@@ -16,6 +16,7 @@ pub enum Rule {
     WritableCode,
     DataInCode,
     BadUnit,
+    BadCheckSite,
     BadReturnSite,
     PlainReturnAddress,
     UnbalancedReturn,
@@ -32,7 +33,7 @@ struct Entry {
 
 impl Rule {
     /// Every rule, in the contract's order.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::UncheckedRead,
         Self::FixedReadOfCode,
         Self::UnprovenStackPointer,
@@ -43,6 +44,7 @@ impl Rule {
         Self::WritableCode,
         Self::DataInCode,
         Self::BadUnit,
+        Self::BadCheckSite,
         Self::BadReturnSite,
         Self::PlainReturnAddress,
         Self::UnbalancedReturn,
@@ -137,6 +139,14 @@ impl Rule {
                 fix: "Rebuild the module against the headers of the kR^X kernel. In assembly, end \
                       the last path of a section with int3, and name another function's code by \
                       that function's own symbol.",
+            },
+            Self::BadCheckSite => Entry {
+                name: "bad-check-site",
+                meaning: "The table .krx.checks is malformed or referred to, or the code would not \
+                          do the same once the kernel has rewritten the checks that it lists.",
+                fix: "Rebuild the module against the headers of the kR^X kernel, and do not edit \
+                      it afterwards. In assembly, set the flags before you read them, and give \
+                      your own checks no row.",
             },
             Self::BadReturnSite => Entry {
                 name: "bad-return-site",

@@ -12,6 +12,11 @@ pub fn is_allowed(instruction: &Instruction) -> bool {
         || instruction.cpuid_features().iter().all(|&feature| only_computes(feature))
 }
 
+/// What the kernel's entry code needs of MPX. In a module it could lift the bound of every check.
+pub fn sets_bounds(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), M::Bndmk | M::Bndmov)
+}
+
 /// Extensions whose instructions all compute on their operands and go on to the next.
 #[rustfmt::skip]
 fn only_computes(feature: F) -> bool {

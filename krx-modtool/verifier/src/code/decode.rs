@@ -37,6 +37,11 @@ struct Sweep<'a, 'b> {
     factory: InstructionInfoFactory,
 }
 
+/// Without the option, MPX instructions would decode as reserved nops.
+pub fn decoder(bytes: &[u8]) -> Decoder<'_> {
+    Decoder::new(64, bytes, DecoderOptions::MPX)
+}
+
 pub fn decode(program: &mut Program, faults: &mut Faults) -> Result<References, Error> {
     let image = program.image;
     let mut sweep = Sweep {
@@ -59,7 +64,7 @@ pub fn decode(program: &mut Program, faults: &mut Faults) -> Result<References, 
 pub fn has_too_many_instructions(image: &Image) -> bool {
     let (mut count, mut instruction) = (0, Instruction::default());
     for section in image.sections.iter().filter(|section| section.is_code()) {
-        let mut decoder = Decoder::new(64, section.bytes, DecoderOptions::NONE);
+        let mut decoder = decoder(section.bytes);
         while decoder.can_decode() && count <= MAX_INSTRUCTIONS {
             decoder.decode_out(&mut instruction);
             count += 1;
@@ -73,7 +78,7 @@ impl Sweep<'_, '_> {
     fn section(&mut self, span: Span, mut relocations: &[Relocation]) -> Result<(), Error> {
         let image = self.program.image;
         let bytes = image.sections[span.section].bytes;
-        let mut decoder = Decoder::new(64, bytes, DecoderOptions::NONE);
+        let mut decoder = decoder(bytes);
         let is_boundary = |label: &&Label| {
             (label.is_function || label.is_object) && label.place.offset < bytes.len() as u64
         };
@@ -168,7 +173,7 @@ impl Sweep<'_, '_> {
                 }
             }
             let is_known = lift_common(&operands, &self.limits, op)
-                || lift_rare(&operands, &mut self.factory, op);
+                || lift_rare(&operands, image.linked, &mut self.factory, op);
             if !is_known
                 || (op.flow != Flow::Next && has_size_prefix(&bytes[place.offset as usize..]))
             {

@@ -5,7 +5,9 @@
 
 use iced_x86::{Code, Mnemonic as M, OpKind};
 
-use super::op::{Access, Effect, Flow, Form, NO_REG, Op, RAX, RBP, RSP, Space, mark, only};
+use super::op::{
+    Access, Effect, FlagUse, Flow, Form, NO_REG, Op, RAX, RBP, RSP, Space, mark, only,
+};
 use super::operands::{Gpr, Operands, gpr, space_of};
 use crate::elf::{ABSOLUTE, Address, Image, OPAQUE, Role};
 
@@ -65,6 +67,7 @@ pub fn lift_common(operands: &Operands, limits: &Limits, op: &mut Op) -> bool {
         | M::Cmovo
         | M::Cmovp
         | M::Cmovs => {
+            op.flag_use = FlagUse::Other;
             access_if_memory(operands, op, Access::Read);
             define_first(
                 operands,
@@ -173,6 +176,8 @@ fn define_unknown(op: &mut Op, dest: Gpr) {
 
 fn branch(operands: &Operands, op: &mut Op, flow: Flow) {
     (op.flow, op.marks, op.form) = (flow, mark::DIRECT, Form::constant(operands.branch_target()));
+    op.flag_use =
+        if matches!(flow, Flow::Call | Flow::Jump) { FlagUse::None } else { FlagUse::Other };
 }
 
 #[inline]
@@ -230,6 +235,8 @@ fn lift_extension(operands: &Operands, op: &mut Op) {
 fn lift_arithmetic(operands: &Operands, op: &mut Op) {
     op.marks = mark::WRITES_FLAGS;
     let mnemonic = operands.instruction.mnemonic();
+    let may_keep_flags = matches!(mnemonic, M::Inc | M::Dec | M::Shl | M::Shr);
+    op.flag_use = if may_keep_flags { FlagUse::Other } else { FlagUse::Overwrites };
     access_if_memory(operands, op, Access::Read);
     let Some(dest) = first(operands) else {
         return;
@@ -267,7 +274,7 @@ fn lift_arithmetic(operands: &Operands, op: &mut Op) {
 
 #[inline]
 fn lift_compare(operands: &Operands, limits: &Limits, op: &mut Op) {
-    op.marks = mark::WRITES_FLAGS;
+    (op.marks, op.flag_use) = (mark::WRITES_FLAGS, FlagUse::Overwrites);
     access_if_memory(operands, op, Access::Read);
     let space = match operands.instruction.code() {
         Code::Cmp_rm64_imm32 | Code::Cmp_RAX_imm32 if operands.immediate() == limits.data => {
@@ -298,7 +305,7 @@ fn lift_stack(operands: &Operands, op: &mut Op) -> bool {
                 (Access::Read, Form::register(RSP, 0), 8, Effect::Step(8));
             op.writes = first(operands).map_or(0, |dest| only(dest.reg));
             if code == Code::Popfq {
-                op.marks = mark::WRITES_FLAGS;
+                (op.marks, op.flag_use) = (mark::WRITES_FLAGS, FlagUse::Overwrites);
             }
         }
         Code::Leaveq => {

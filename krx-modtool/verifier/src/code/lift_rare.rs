@@ -6,20 +6,26 @@ use iced_x86::{
     UsedMemory,
 };
 
-use super::allow::is_allowed;
+use super::allow::{is_allowed, sets_bounds};
 use super::lift::{access, narrow};
-use super::op::{Access, Form, Op, RDI, RSI, mark, only};
+use super::op::{Access, FlagUse, Form, Op, RDI, RSI, mark, only};
 use super::operands::{Operands, address_register, gpr, space_of};
 
 /// Stands in for the size of an `xsave` area, which the CPU decides. Today's largest is 11 KiB.
 const UNKNOWN_WIDTH: u16 = u16::MAX;
 
 /// Fills in `op` and returns true, or returns false if the instruction is not allowed.
-pub fn lift_rare(operands: &Operands, factory: &mut InstructionInfoFactory, op: &mut Op) -> bool {
+pub fn lift_rare(
+    operands: &Operands,
+    is_kernel: bool,
+    factory: &mut InstructionInfoFactory,
+    op: &mut Op,
+) -> bool {
     let instruction = operands.instruction;
-    if !is_allowed(instruction) {
+    if !(is_allowed(instruction) || is_kernel && sets_bounds(instruction)) {
         return false;
     }
+    op.flag_use = FlagUse::Other;
     if instruction.rflags_modified() != 0 {
         op.marks |= mark::WRITES_FLAGS;
     }
@@ -104,6 +110,8 @@ fn is_certain(instruction: &Instruction, used: &UsedMemory) -> bool {
     let is_system = instruction.is_privileged();
     !is_masked
         && !is_system
+        // While MPX is off, its instructions are nops.
+        && !sets_bounds(instruction)
         && used.memory_size().size() != 0
         && !matches!(
             used.access(),

@@ -4,13 +4,14 @@
 use std::collections::HashSet;
 
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind,
-    Register,
+    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 
+use super::check_flags::{STATUS_FLAGS, flags_ended, flags_read};
+use super::decode::decoder;
 use super::lift::{Limits, lift_common};
 use super::lift_rare::{lift_rare, only_touches_cache};
-use super::op::{Access, Effect, Flow, Op, RSP, mark, only};
+use super::op::{Access, Effect, FlagUse, Flow, Op, RSP, mark, only};
 use super::operands::{Operands, gpr};
 use crate::elf::{Address, OPAQUE};
 
@@ -33,7 +34,7 @@ fn random_instruction(random: &mut fastrand::Rng) -> Instruction {
         };
     }
     bytes.extend(random.u128(..).to_le_bytes());
-    Decoder::new(64, &bytes, DecoderOptions::NONE).decode()
+    decoder(&bytes).decode()
 }
 
 fn compare(
@@ -64,6 +65,13 @@ fn compare(
         instruction.rflags_modified() == 0 || op.is(mark::WRITES_FLAGS | mark::FORGETS),
         "the flags",
     )?;
+    let flags = (flags_read(instruction), flags_ended(instruction));
+    let is_summed_up = match op.flag_use {
+        FlagUse::None => flags == (0, 0) || instruction.mnemonic() == Mnemonic::Pushfq,
+        FlagUse::Overwrites => flags == (0, STATUS_FLAGS),
+        FlagUse::Other => true,
+    };
+    require(is_summed_up, "the use of the status flags")?;
     let goes_on = instruction.flow_control() == FlowControl::Next;
     require(goes_on == (op.flow == Flow::Next) || op.is(mark::FORGETS), "the flow")?;
 
@@ -111,7 +119,7 @@ fn the_lifters_agree_with_the_decoder() {
             continue;
         } else if lift_common(&operands, &Limits::default(), &mut op) {
             common.insert(instruction.code());
-        } else if lift_rare(&operands, &mut factory, &mut op) {
+        } else if lift_rare(&operands, true, &mut factory, &mut op) {
             rare.insert(instruction.code());
         } else {
             continue;

@@ -5,6 +5,8 @@ mod allow;
 mod alternatives;
 pub mod blocks;
 mod boundaries;
+mod check_flags;
+mod check_sites;
 mod decode;
 mod entries;
 mod lift;
@@ -81,6 +83,8 @@ pub struct Program<'a> {
     copy_positions: Vec<u32>,
     /// The instructions that start a unit which moves, other than a section's first.
     unit_starts: Vec<OpId>,
+    /// The instructions whose operand the kernel fills in at boot.
+    runtime_constants: Vec<OpId>,
 }
 
 impl<'a> Program<'a> {
@@ -109,6 +113,7 @@ impl<'a> Program<'a> {
         program.entering.sort_unstable();
         program.detours.sort_unstable();
         program.detours.dedup();
+        check_sites::prove(&program, faults);
         program.statistics.functions =
             image.labels.iter().filter(|label| image.starts_function(label)).count();
         Ok(program)
@@ -151,6 +156,7 @@ impl<'a> Program<'a> {
             first_copy: 0,
             copy_positions: Vec::new(),
             unit_starts: Vec::new(),
+            runtime_constants: Vec::new(),
         })
     }
 
@@ -293,6 +299,14 @@ impl<'a> Program<'a> {
         self.place_at(self.op(id).position)
     }
 
+    /// Where an instruction runs, which for a copy is in its site.
+    fn runs_at(&self, id: OpId) -> Place {
+        match id.checked_sub(self.first_copy) {
+            Some(copy) => self.place_at(self.copy_positions[copy as usize]),
+            None => self.place(id),
+        }
+    }
+
     pub fn bytes(&self, id: OpId) -> &'a [u8] {
         let (op, place) = (self.op(id), self.place(id));
         &self.image.sections[place.section].bytes[place.offset as usize..][..op.length.into()]
@@ -301,10 +315,6 @@ impl<'a> Program<'a> {
     /// Reports a finding about an instruction.
     #[cold]
     pub fn refuse(&self, faults: &mut Faults, rule: Rule, id: OpId, why: &'static str) {
-        let position = self.op(id).position;
-        let runs_at = id
-            .checked_sub(self.first_copy)
-            .map_or(position, |copy| self.copy_positions[copy as usize]);
-        faults.add_moved(rule, self.place_at(position), self.place_at(runs_at), why);
+        faults.add_moved(rule, self.place(id), self.runs_at(id), why);
     }
 }

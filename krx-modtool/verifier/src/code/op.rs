@@ -121,6 +121,16 @@ pub enum Effect {
     Leave,
 }
 
+/// What an instruction does with the six status flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagUse {
+    None,
+    /// Reads none, and keeps none.
+    Overwrites,
+    /// Only the decoder can tell.
+    Other,
+}
+
 /// Where control goes next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -206,6 +216,7 @@ pub struct Op {
     pub access: Access,
     pub space: Space,
     pub flow: Flow,
+    pub flag_use: FlagUse,
     pub dest: Reg,
     pub source: Reg,
     pub bits: u8,
@@ -225,6 +236,7 @@ impl Op {
             access: Access::None,
             space: Space::Data,
             flow,
+            flag_use: FlagUse::None,
             dest: NO_REG,
             source: NO_REG,
             bits: 64,

@@ -244,6 +244,7 @@ impl Sites<'_, '_> {
                 {
                     let op = self.program.op_mut(id);
                     (op.effect, op.marks) = (Effect::Clobber, op.marks | mark::FILLED_IN);
+                    self.program.runtime_constants.push(id);
                 }
             }
         }

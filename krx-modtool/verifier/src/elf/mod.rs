@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The parts of an ELF file that the proof needs, read as the module loader reads them.
 
+mod checks;
 mod layout;
 mod relocation;
 mod returns;
@@ -14,6 +15,7 @@ use object::pod;
 use object::read::elf::{FileHeader, SectionHeader};
 
 use crate::{Error, MAX_FILE_SIZE};
+pub use checks::read_check_sites;
 pub use layout::check_layout;
 pub use relocation::{Patch, Relocation};
 pub use returns::{ReturnSite, SiteKind, read_return_sites};

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! `.krx.returns`: the instructions into which the loader writes each function's secret.
 
-use object::LittleEndian as Le;
-
 use super::rows::{RETURNS, Row};
 use super::{Address, Image, Place};
 use crate::report::Faults;
@@ -62,7 +60,8 @@ pub fn read_return_sites(image: &Image, faults: &mut Faults) -> Vec<ReturnSite> 
     let Some(table) = RETURNS.find(image, faults) else {
         return Vec::new();
     };
-    refuse_references(image, table, faults);
+    let why = "the relocation refers to .krx.returns, which is never loaded";
+    RETURNS.refuse_references(image, table, faults, why);
     let mut sites = RETURNS.read(image, table, faults, parse_row);
     let scheme = sites.first().map(|site| site.kind.scheme());
     let is_alike = |site: &ReturnSite| Some(site.kind.scheme()) == scheme;
@@ -83,20 +82,4 @@ fn parse_row(row: &Row) -> Result<ReturnSite, &'static str> {
         return Err("the row's spare byte is not 0");
     }
     Ok(ReturnSite { row: row.place, address: row.target, number, kind, length: row.bytes[9] })
-}
-
-fn refuse_references(image: &Image, table: usize, faults: &mut Faults) {
-    let loaded = image.sections.iter().enumerate().filter(|(_, section)| section.is_loaded());
-    for (section, contents) in loaded {
-        for entry in contents.relocations.iter().copied().flatten() {
-            let symbol = image.symbols.get(entry.r_sym(Le, false) as usize);
-            if symbol.is_some_and(|symbol| usize::from(symbol.st_shndx.get(Le)) == table) {
-                faults.add(
-                    Rule::BadReturnSite,
-                    Place { section, offset: entry.r_offset.get(Le) },
-                    "the relocation refers to .krx.returns, which is never loaded",
-                );
-            }
-        }
-    }
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Which instructions are allowed, and what each of them reads.
 
-use krx_verifier::Rule::UnknownInstruction;
+use krx_verifier::Rule::{UncheckedRead, UnknownInstruction};
 
+use crate::linked::expect;
 use crate::support::{accept, needs, refuse, unchecked};
 
 #[test]
@@ -129,6 +130,40 @@ fn the_unknown_is_refused() {
     ] {
         refuse(UnknownInstruction, &format!("bad: {instruction}"));
     }
+}
+
+/// As bytes, since newer assemblers know MPX only on request.
+#[test]
+fn only_the_kernel_may_set_bounds() {
+    const BNDMK: &str = ".byte 0xf3, 0x0f, 0x1b, 0x04, 0x25; .long 0x81ffffff";
+    const COPY: &str = ".byte 0x66, 0x0f, 0x1a, 0xc1";
+    const LOAD: &str = ".byte 0x66, 0x0f, 0x1a, 0x07";
+    const STORE: &str = ".byte 0x66, 0x0f, 0x1b, 0x07";
+    for instruction in [BNDMK, COPY, LOAD, STORE] {
+        refuse(UnknownInstruction, &format!("check %rdi; bad: {instruction}"));
+        expect(&[], &format!("check %rdi; {instruction}"));
+    }
+    // bndcl, bndcu, bndcn, bndldx, bndstx, and the reserved nop that bndmk is with a register.
+    for bytes in [
+        "0xf3, 0x0f, 0x1a, 0xc7",
+        "0xf2, 0x0f, 0x1a, 0xc7",
+        "0xf2, 0x0f, 0x1b, 0xc7",
+        "0x0f, 0x1a, 0x04, 0x24",
+        "0x0f, 0x1b, 0x04, 0x24",
+        "0xf3, 0x0f, 0x1b, 0xc0",
+    ] {
+        refuse(UnknownInstruction, &format!("bad: .byte {bytes}"));
+        expect(&[UnknownInstruction], &format!(".byte {bytes}"));
+    }
+    expect(&[], &format!(r#"alt "nop", "{BNDMK}"; .byte 0xf3, 0x0f, 0x1b, 0x07; {STORE}"#));
+    expect(&[UncheckedRead], LOAD);
+
+    // An access that may have been a nop says nothing about its address.
+    let far =
+        |access| format!("check %rsi; lea 0xf0000(%rsi), %rdi; {access}; mov 0xf0000(%rdi), %eax");
+    expect(&[], &far("mov (%rdi), %eax"));
+    expect(&[UncheckedRead], &far(LOAD));
+    expect(&[UncheckedRead], &far(STORE));
 }
 
 #[test]

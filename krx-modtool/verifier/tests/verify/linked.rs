@@ -6,8 +6,9 @@ use krx_verifier::{Error, verify};
 
 use crate::support::{binutils, function, rules};
 
-pub const LAYOUT: [&str; 7] = [
+pub const LAYOUT: [&str; 8] = [
     "-ef",
+    "--section-start=.krx.checks=0xffffffff81500000",
     "-Tdata=0xffffffff81000000",
     "-Tbss=0xffffffff81100000",
     "-Ttext=0xffffffff82200000",
@@ -17,7 +18,7 @@ pub const LAYOUT: [&str; 7] = [
 ];
 
 #[track_caller]
-fn expect(expected: &[Rule], body: &str) {
+pub fn expect(expected: &[Rule], body: &str) {
     assert_eq!(rules(&binutils("ld", &LAYOUT, &function(body))), expected, "{body}");
 }
 
@@ -84,5 +85,5 @@ fn a_constant_that_is_set_at_boot_bounds_nothing() {
 
 #[test]
 fn an_image_without_the_limit_is_not_verified() {
-    assert_eq!(verify(&binutils("ld", &LAYOUT[..6], &function("nop"))), Err(Error::NoLimit));
+    assert_eq!(verify(&binutils("ld", &LAYOUT[..7], &function("nop"))), Err(Error::NoLimit));
 }

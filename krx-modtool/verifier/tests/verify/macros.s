@@ -11,6 +11,17 @@
 	jae trap
 .endm
 
+.macro check_row at
+	site .krx.checks, \at
+.endm
+
+# Whatever follows, with a row of its own.
+.macro listed statement:vararg
+.Llisted\@:
+	\statement
+	check_row .Llisted\@
+.endm
+
 .macro alt_entry site, replacement, site_length, length, flags=0
 	.pushsection .altinstructions, "a"
 	.long \site - ., \replacement - .

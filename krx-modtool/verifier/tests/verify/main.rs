@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! Tests of the library through its public interface. They need binutils.
 
+mod check_sites;
 mod checks;
 mod control_flow;
 mod corruption;

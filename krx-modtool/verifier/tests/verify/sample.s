@@ -6,7 +6,7 @@
 1:	call __fentry__
 	pointer __mcount_loc, 1b
 	push %rbx
-	check %rdi
+	listed check %rdi
 2:	mov (%rdi), %rax
 	add $8, %rdi
 	movzbl %al, %ecx
@@ -15,7 +15,7 @@
 	lea import(%rdx,%rsi,4), %rax
 	check %rax
 	alt "nop", "mov import(%rdx,%rsi,4), %ebx; je 3f"
-	check_percpu %rbx
+	listed check_percpu %rbx
 	incq %gs:(%rbx)
 1:	nop5
 	jump_entry 1b, 4f
