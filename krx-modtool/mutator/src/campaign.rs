@@ -9,7 +9,7 @@ use object::LittleEndian as Le;
 use object::elf;
 use serde::Serialize;
 
-use crate::listing::{Listing, Node};
+use crate::listing::{CHECK_TABLE, Listing, Node};
 use crate::module::{Module, Place};
 use crate::mutation::{Check, Kind};
 use crate::returns::Mutant;
@@ -98,6 +98,10 @@ impl Campaign<'_> {
 
     pub fn run_round(&mut self, kind: Kind, round: &[usize]) -> Result<(), String> {
         let mut module = self.module.clone();
+        // No check needs a row, and a stale one must not be what gives a mutant away.
+        if let Some(table) = module.named(CHECK_TABLE).filter(|_| kind != Kind::Moved) {
+            module.empty(table);
+        }
         let checks = round.iter().map(|&index| Check { listing: self.listing, index });
         let mutants: Vec<_> = checks
             .filter_map(|check| Some((check.mutate(kind, &mut module, self.random)?, check)))

@@ -45,6 +45,8 @@ pub struct Node {
     /// A call, or an instruction with an exception-table entry.
     pub is_barrier: bool,
     pub is_in_alternative: bool,
+    /// For a listed check, the place of its row among the table's relocations.
+    pub row: Option<usize>,
     pub predecessors: Vec<(usize, Edge)>,
     pub successors: Vec<usize>,
 }
@@ -82,7 +84,8 @@ pub struct Listing {
 /// Sections whose pointers into code are no entry points.
 const TABLES: &str = ".altinstructions __jump_table __ex_table __bug_table .smp_locks .orc_unwind_ip \
     .return_sites .retpoline_sites .call_sites .ibt_endbr_seal .static_call_sites __mcount_loc \
-    __patchable_function_entries .eh_frame .krx.units .krx.returns";
+    __patchable_function_entries .eh_frame .krx.units .krx.returns .krx.checks";
+pub const CHECK_TABLE: &str = ".krx.checks";
 
 fn resolve(module: &Module, entry: &Rela64<Le>) -> (Symbol, i64) {
     let symbol = &module.symbols()[entry.r_sym(Le, false) as usize];
@@ -188,6 +191,14 @@ impl Listing {
         for place in listing.entries(module) {
             if let Some(node) = ports.get(&place).copied().or(listing.at(place)) {
                 listing.nodes[node].is_entry = true;
+            }
+        }
+        let rows = module.named(CHECK_TABLE).map_or(&[][..], |table| module.relocations(table));
+        for (number, entry) in rows.iter().enumerate() {
+            if let (Symbol::Code(section), offset) = resolve(module, entry) {
+                if let Some(node) = listing.at((section, offset as u64)) {
+                    listing.nodes[node].row = Some(number);
+                }
             }
         }
         listing

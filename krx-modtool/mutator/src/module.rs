@@ -122,6 +122,13 @@ impl Module {
         self.sections[table].bytes.drain(row * size..(row + 1) * size);
     }
 
+    /// Takes every row out of a table.
+    pub fn empty(&mut self, table: usize) {
+        for index in [table].into_iter().chain(self.relocation_section(table)) {
+            self.sections[index].bytes.clear();
+        }
+    }
+
     pub fn overwrite(&mut self, (section, offset): Place, bytes: &[u8]) {
         self.sections[section].bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }

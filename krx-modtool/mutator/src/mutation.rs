@@ -7,7 +7,7 @@ use object::elf;
 use serde::Serialize;
 
 use crate::algebra::number;
-use crate::listing::{Listing, Node};
+use crate::listing::{CHECK_TABLE, Listing, Node};
 use crate::module::{Module, Place};
 
 const NOP: u8 = 0x90;
@@ -34,7 +34,7 @@ pub enum Kind {
     TripwireRemoved,
     NumberChanged,
     RowDropped,
-    /// The control: the check moves out of line unharmed, and must still pass.
+    /// The control: the check moves out of line unharmed, with its row, and must still pass.
     Moved,
 }
 
@@ -150,7 +150,11 @@ impl Check<'_> {
         } else {
             [0x48 | (reg / 8), 0x81, 0xf8 + reg % 8]
         };
-        module.append(section, &opcode);
+        let moved_by = (module.append(section, &opcode) - start) as i64;
+        if let (Kind::Moved, Some(row)) = (kind, compare.row) {
+            let addend = &mut module.relocation_mut(module.named(CHECK_TABLE)?, row).r_addend;
+            addend.set(Le, addend.get(Le) + moved_by);
+        }
         let field = module.append(section, &[0; 4]);
         let number = compare.immediate.or(compare.displacement)?.number;
         let mut limit = *module.relocation_mut(section, number);
