@@ -2,6 +2,7 @@
 """Compiles C with the plugin, runs it in a process laid out like the kernel, and verifies it."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ LEVELS = range(5)
 SCHEMES = ("xor", "decoy")
 USER_FLAGS = ("-fno-pie", "-fno-strict-aliasing", "-w")
 KERNEL_FLAGS = ("-mcmodel=kernel", "-mno-sse", "-fno-jump-tables")
+CHECK_ROW = re.compile(r"\d+:\s+\.pushsection\s+\.krx\.checks.*?\.popsection", re.DOTALL)
 
 
 def plugin_flags(*arguments: str) -> list[str]:
@@ -43,10 +45,10 @@ def try_compile(source: str, *flags: str) -> subprocess.CompletedProcess[str]:
 
 
 def statements(source: str, *flags: str) -> list[str]:
-    """The instructions and labels of the output, with single spaces."""
+    """The instructions and labels of the output, with single spaces and no rows of checks."""
     done = try_compile(source, *flags)
     assert done.returncode == 0, done.stderr
-    lines = (" ".join(line.split()) for line in done.stdout.splitlines())
+    lines = (" ".join(line.split()) for line in CHECK_ROW.sub("", done.stdout).splitlines())
     return [line for line in lines if line and (line[0] not in ".#" or line.endswith(":"))]
 
 

@@ -88,7 +88,9 @@ CASE(address_only, 0)
 
 CASE(asm_store, 0)
 {
-	__asm__ volatile("movq %2, %0; sete %1" : "=m"(*(long *)p), "=m"(p[8]) : "r"(n));
+	__asm__ volatile("testq %2, %2; movq %2, %0; sete %1"
+			 : "=m"(*(long *)p), "=m"(p[8])
+			 : "r"(n));
 	return 0;
 }
 
