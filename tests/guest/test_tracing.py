@@ -55,8 +55,9 @@ def test_probe_on_entry_or_return(tracing, kind, event, place):
 
 
 def first_block(code):
-    """Past endbr64, the ftrace site, the encryption and the entry jump, where there are any."""
-    found = re.match(rb"(?s).{9}(?:\x48\x81\x34\x24.{4})?(?:\xeb(.)|\xe9(.{4}))?", code)
+    """Past endbr64, the ftrace site, the hiding and the entry jump, where there are any."""
+    hiding = rb"\x48\x81\x34\x24.{4}|\xff\x34\x24\x4c\x89\x5c\x24."
+    found = re.match(rb"(?s).{9}(?:%b)?(?:\xeb(.)|\xe9(.{4}))?" % hiding, code)
     return found.end() + int.from_bytes(found[1] or found[2] or b"", "little")
 
 
