@@ -16,6 +16,8 @@ MAKEFLAGS += --no-print-directory
 
 KERNEL := $(MAKE) -C kernel-patches BUILD=$(BUILD)
 PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
+# The cases of a file share guests.
+PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 RUN := PYTHONPATH=tests $(PYTHON) -m
 
 ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_compilers.py
@@ -36,7 +38,7 @@ demo: deps-plugin+modtool+kernel+guest modtool plugin ## build a kernel and show
 
 test: deps-plugin+modtool+kernel+guest+test modtool test-kernels ## run the quick tests of every part
 	@$(MAKE) -C krx-modtool O=$(BUILD) test
-	$(PYTEST)
+	$(PYTEST) $(PARALLEL)
 
 plugin: deps-plugin ## build the GCC plugin, build/plugin/krx.so
 	@$(MAKE) -C plugin O=$(BUILD)/plugin
@@ -61,8 +63,8 @@ test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## bo
 	$(PYTEST) -m long tests/guest
 
 test-backends: deps-plugin+modtool+kernel+guest+test modtool test-kernels ## run the quick guest tests with pks and with mpx
-	KRX_BACKEND=pks $(PYTEST) tests/guest tests/gate
-	KRX_BACKEND=mpx $(PYTEST) tests/guest tests/gate
+	KRX_BACKEND=pks $(PYTEST) $(PARALLEL) tests/guest tests/gate
+	KRX_BACKEND=mpx $(PYTEST) $(PARALLEL) tests/guest tests/gate
 
 test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin
 	$(PYTEST) -m long -k csmith tests/plugin

@@ -64,7 +64,8 @@ want() {
 		;;
 	test)
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
-			python3-pyelftools python3-pytest rpm sbsigntool systemd time udev)
+			python3-pyelftools python3-pytest python3-pytest-xdist rpm sbsigntool
+			systemd time udev)
 		;;
 	tools)
 		wanted+=(bpftrace kexec-tools linux-perf makedumpfile)
