@@ -55,10 +55,14 @@ def test_build_accepts_the_kernel_as_it_is(tree):
     assert "vmlinux: passed" in verify(tree).stdout
 
 
-@pytest.mark.parametrize("function", ["commit_creds", "rdmsr_safe_regs"])
-def test_build_fails_on_an_unproven_read(tree, function):
+@pytest.mark.parametrize(
+    ("function", "is_listed"), [("commit_creds", True), ("rdmsr_safe_regs", False)]
+)
+def test_build_fails_on_an_unproven_read(tree, function, is_listed):
     remove_first_check(tree, function)
-    assert re.search(rf"vmlinux: {function}\+0x\w+: unchecked-read", verify(tree).stderr)
+    rules = re.findall(rf"vmlinux: {function}\+0x\w+: ([\w-]+)", verify(tree).stderr)
+    assert "unchecked-read" in rules
+    assert ("bad-check-site" in rules) == is_listed
 
 
 def test_build_fails_on_a_reviewed_count_that_is_not_exact(tree):

@@ -5,7 +5,7 @@ use krx_verifier::Rule::{BadCheckSite, BadControlFlow, UncheckedRead};
 use krx_verifier::verify;
 
 use crate::linked::{LAYOUT, expect};
-use crate::support::{accept, assemble, binutils, elsewhere, function, refuse, report, rules};
+use crate::support::{accept, assemble, binutils, elsewhere, finds, function, refuse, rules};
 
 const CHECK: &str = "one: cmp $_krx_edata, %rdi; two: jae trap";
 /// The same, with no symbol at the branch.
@@ -13,9 +13,7 @@ const QUIET: &str = "one: cmp $_krx_edata, %rdi; .Ltwo: jae trap";
 
 #[track_caller]
 fn bad_site(body: &str, detail: &str) {
-    let findings = report(body).findings;
-    let found = findings.iter().find(|finding| finding.detail.contains(detail));
-    assert_eq!(found.map(|finding| finding.rule), Some(BadCheckSite), "{body}\n{findings:#?}");
+    finds(BadCheckSite, body, detail);
 }
 
 /// The code passes as long as it does not list the check at `one`.
@@ -168,8 +166,8 @@ fn nothing_else_may_patch_the_check() {
         "site runtime_ptr_x, one+3",
         "site runtime_ptr_x, .Ltwo+2",
     ] {
-        bad_site(&format!("nop; {long}; nop; {table}; check_row one"), "");
         accept(&format!("nop; {long}; nop; {table}"));
+        refuse(BadCheckSite, &format!("nop; bad: {long}; nop; {table}; check_row one"));
     }
     bad_if_listed(&format!(r#"alt "nop", "{QUIET}""#), "another table");
     // These tables name instructions of other kinds.

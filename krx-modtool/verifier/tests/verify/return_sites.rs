@@ -4,15 +4,15 @@
 use krx_verifier::Rule::{BadControlFlow, BadReturnSite};
 use krx_verifier::{MAX_FUNCTIONS_PER_NUMBER, verify};
 
-use crate::support::{accept, assemble, elsewhere, function, refuse, report, rules, unchecked};
+use crate::support::{
+    accept, assemble, elsewhere, finds, function, refuse, report, rules, unchecked,
+};
 
 const COPY: &str = "xor $EVEN-(1<<32), %rbx";
 
 #[track_caller]
 fn bad_site(body: &str, detail: &str) {
-    let findings = report(body).findings;
-    let found = findings.iter().find(|finding| finding.detail.contains(detail));
-    assert_eq!(found.map(|finding| finding.rule), Some(BadReturnSite), "{body}\n{findings:#?}");
+    finds(BadReturnSite, body, detail);
 }
 
 #[test]

@@ -68,6 +68,14 @@ pub fn refuse(rule: Rule, body: &str) {
     }
 }
 
+/// Asserts that a finding has these words, and is under `rule`. There may be others.
+#[track_caller]
+pub fn finds(rule: Rule, body: &str, detail: &str) {
+    let findings = report(body).findings;
+    let found = findings.iter().find(|finding| finding.detail.contains(detail));
+    assert_eq!(found.map(|finding| finding.rule), Some(rule), "{body}\n{findings:#?}");
+}
+
 #[track_caller]
 pub fn unchecked(body: &str) {
     refuse(Rule::UncheckedRead, body);
