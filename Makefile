@@ -26,7 +26,7 @@ ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_comp
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
-	bench-diversity bench-shuffle \
+	bench-diversity bench-shuffle bench-native \
 	test-kernels all-kernels
 
 help: ## list these targets
@@ -86,9 +86,9 @@ test-rpm: deps-plugin+guest+test+packages ## as root: install the RPMs into a ro
 test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
-bench: ## build every level, then run the next five
+bench: ## build every level, then run the next six
 bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-diversity bench-shuffle \
-	bench-plugin bench-modtool
+	bench-native bench-plugin bench-modtool
 
 bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
 	@$(RUN) bench.syscalls
@@ -99,6 +99,9 @@ bench-diversity: deps-plugin+modtool+kernel+guest+gadgets test-kernels ## count 
 
 bench-shuffle: deps-guest ## time the shuffle at boot against decompression, and up to 100,000 functions
 	@$(RUN) bench.shuffle
+
+bench-native: deps-plugin+modtool+native plugin modtool ## time zstd, rbtree, sort and SQLite under each protection
+	@$(RUN) bench.native
 
 bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
 	@set -e; for script in tests/bench/plugin_*.py; do \

@@ -73,6 +73,9 @@ want() {
 	gadgets)
 		wanted+=(python3-ropgadget)
 		;;
+	native)
+		wanted+=(linux-source-6.12 python3 tcl xz-utils)
+		;;
 	long)
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
@@ -91,7 +94,8 @@ want() {
 			mmdebstrap mtools piuparts rpmlint)
 		;;
 	lint)
-		wanted+=(clang-format clang-tidy git python3-git python3-ply python3-venv shellcheck)
+		wanted+=(clang-format clang-tidy git libsqlite3-dev python3-git python3-ply python3-venv
+			shellcheck)
 		if is_packaged_cargo; then
 			want_rust "rust-web-clippy rustfmt-web" "rust-clippy rustfmt"
 		elif ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then
@@ -100,7 +104,7 @@ want() {
 		;;
 	*)
 		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, tools," \
-			"gadgets, long, debs, debs_here, rpms, packages, lint"
+			"gadgets, native, long, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }

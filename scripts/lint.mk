@@ -10,15 +10,18 @@ tracked = $(shell git ls-files -- $(1))
 SHELL_SCRIPTS := $(shell git grep -lE '^.!.*/(env |busybox )?(ba)?sh\b' -- ':!*.py' ':!*.md' ':!*.rs' ':!*.patch')
 # Test code needs no annotations.
 TYPED_PYTHON := $(call tracked,'*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/gate')
-PROGRAMS := $(call tracked,'tests/bench/*.c' 'tests/harness/*.c' 'tests/programs/*.c' tests/probe/probe.c tests/probe/mpx.c tests/gate/call.c)
+NATIVE := tests/bench/native_programs
+PROGRAMS := $(call tracked,':(glob)tests/bench/*.c' $(NATIVE)/runner.c 'tests/harness/*.c' 'tests/programs/*.c' tests/probe/probe.c tests/probe/mpx.c tests/gate/call.c)
 DRIVER := $(filter-out $(PROGRAMS),$(call tracked,'tests/probe/*.[ch]' 'tests/lkdtm/*.c' 'tests/crypto_probe/*.[ch]' 'tests/faulty/*.[ch]' 'tests/chain/*.[ch]' 'tests/gate/*.[ch]'))
 
 .PHONY: all c shell python spdx
 all: c shell python spdx
 
 c:
-	clang-format --dry-run --Werror $(PROGRAMS) $(DRIVER)
+	clang-format --dry-run --Werror $(PROGRAMS) $(DRIVER) $(NATIVE)/*
 	clang-tidy --quiet $(PROGRAMS) --
+	clang-tidy --quiet $(NATIVE)/*_workload.c -- -include $(NATIVE)/kernel_prelude.h \
+		-isystem $(BUILD)/linux/tools/include -idirafter $(BUILD)/linux/include
 	$(CHECKPATCH) --no-tree --terse --quiet --file $(DRIVER)
 
 shell:
