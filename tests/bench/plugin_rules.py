@@ -58,15 +58,21 @@ class Cost:
     estimated_percent: float
 
 
-def compile_command(tree: Path, name: str, output: Path, *plugin_arguments: str) -> list[str]:
-    """kbuild's command for an object, with our plugin only if it is given arguments."""
+def recorded_command(tree: Path, name: str, output: Path) -> list[str]:
+    """kbuild's command for an object, without ccache, and writing nothing into the tree."""
     record = tree / Path(name).parent / f".{Path(name).name}.o.cmd"
     if not record.exists():
         raise HarnessError(f"{record} is missing: run `make kernel`, or name a built tree")
     line = record.read_text().splitlines()[0].partition(":=")[2].partition(" ; ")[0]
-    dropped = ("ccache", "-Wp,-MMD", "-fplugin")
+    dropped = ("ccache", "-Wp,-MMD")
     words = [word for word in shlex.split(line) if not word.startswith(dropped)]
     words[words.index("-o") + 1] = str(output)
+    return words
+
+
+def compile_command(tree: Path, name: str, output: Path, *plugin_arguments: str) -> list[str]:
+    """kbuild's command for an object, with our plugin only if it is given arguments."""
+    words = [w for w in recorded_command(tree, name, output) if not w.startswith("-fplugin")]
     if plugin_arguments:
         words += [
             f"-fplugin={PLUGIN}",

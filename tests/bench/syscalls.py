@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from bench import binaries
+from bench import binaries, markdown
 from bench.command import exit_with
 from harness.guest import boot
 from harness.host import BUILD, HarnessError, run, static_program
@@ -75,13 +75,7 @@ def table(off: Measurement, others: dict[str, Measurement]) -> str:
     for name, count in off.instructions.items():
         rows.append(relative(name, count, [column.instructions[name] for column in columns]))
     rows.append(["mean of the ten", "", *(f"{mean_overhead(c, off):+.1f}%" for c in columns)])
-
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    return "\n".join(
-        "| " + " | ".join([label.ljust(first), *map(str.rjust, cells, widths)]) + " |"
-        for label, *cells in rows
-    )
+    return markdown.table(*rows)
 
 
 def targets(means: dict[str, float]) -> dict[str, bool]:
