@@ -26,7 +26,7 @@ ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_comp
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
-	bench-diversity bench-shuffle bench-native \
+	bench-diversity bench-shuffle bench-native bench-suite bench-quick \
 	test-kernels all-kernels
 
 help: ## list these targets
@@ -86,9 +86,15 @@ test-rpm: deps-plugin+guest+test+packages ## as root: install the RPMs into a ro
 test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
-bench: ## build every level, then run the next six
-bench: deps-plugin+modtool+kernel+guest+test all-kernels bench-syscalls bench-diversity bench-shuffle \
-	bench-native bench-plugin bench-modtool
+bench: ## build every level, then run the benchmarks below
+bench: deps-plugin+modtool+kernel+guest+test+bench+native all-kernels bench-suite bench-syscalls \
+	bench-diversity bench-shuffle bench-native bench-plugin bench-modtool
+
+bench-suite: deps-guest+bench ## run LMBench, PostMark, dbench and HTTP on the kernels that are built
+	@$(RUN) bench.suite $(BENCH_FLAGS)
+
+bench-quick: deps-guest+bench ## the part of bench-suite that has goals, in a few minutes
+	@$(RUN) bench.suite --quick $(BENCH_FLAGS)
 
 bench-syscalls: deps-guest ## measure checks, text and system calls on the kernels that are built
 	@$(RUN) bench.syscalls

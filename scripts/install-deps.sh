@@ -64,11 +64,15 @@ want() {
 		;;
 	test)
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
-			python3-pyelftools python3-pytest python3-pytest-xdist rpm sbsigntool
-			systemd time udev)
+			python3-matplotlib python3-pyelftools python3-pytest python3-pytest-xdist
+			rpm sbsigntool systemd time udev)
 		;;
 	tools)
 		wanted+=(bpftrace kexec-tools linux-perf makedumpfile)
+		;;
+	bench)
+		# tests/bench/packages.py unpacks the benchmarks themselves, so that no server starts.
+		wanted+=(debian-archive-keyring python3-matplotlib util-linux)
 		;;
 	gadgets)
 		wanted+=(python3-ropgadget)
@@ -104,7 +108,7 @@ want() {
 		;;
 	*)
 		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, tools," \
-			"gadgets, native, long, debs, debs_here, rpms, packages, lint"
+			"bench, gadgets, native, long, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Run the workloads in a guest whose clock counts instructions."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bench.columns import Column
+from bench.rows import EMULATED, Row
+from harness.guest import Guest, boot
+from harness.host import HarnessError
+
+BACKEND_FILE = "/sys/kernel/krx/backend"
+# Timer interrupts fall into the loop.
+CALIBRATION_TOLERANCE = 0.005
+
+
+def check_clock(guest: Guest) -> None:
+    nanoseconds = float(guest.output("stopwatch"))
+    if abs(nanoseconds - 1) > CALIBRATION_TOLERANCE:
+        raise HarnessError(
+            f"an instruction took {nanoseconds} ns instead of 1: the guest's kernel is busy with "
+            "something else, or this QEMU does not count instructions"
+        )
+    if "stopwatch: idle" not in guest.output("stopwatch true"):
+        raise HarnessError("the guest does not account for idle time: set CONFIG_NO_HZ_IDLE")
+
+
+def measure(column: Column, rows: Iterable[Row], userland: Path) -> dict[str, float]:
+    """Instructions per operation, by row."""
+    figures = {}
+    with boot(column.kernel, column.machine("norandmaps"), [userland]) as guest:
+        column.confirm(guest.output(f"[ ! -e {BACKEND_FILE} ] || cat {BACKEND_FILE}"))
+        # Let work that was deferred at boot finish. The emulator skips the rest of the wait.
+        guest.run("sleep 10")
+        check_clock(guest)
+        for row in rows:
+            result = guest.run(row.script(EMULATED))
+            if result.violations:
+                raise HarnessError(f"{column.name} stopped a read in the row {row.name}:\n{result}")
+            figures[row.name] = row.figure(result.output, EMULATED)
+    return figures
