@@ -34,7 +34,8 @@ def measure(column: Column, rows: Iterable[Row], userland: Path) -> dict[str, fl
         guest.run("sleep 10")
         check_clock(guest)
         for row in rows:
-            result = guest.run(row.script(EMULATED))
+            # If an orphan exits later, the signal makes init's shell drop part of the next command.
+            result = guest.run(f"{row.script(EMULATED)}\nsleep 1")
             if result.violations:
                 raise HarnessError(f"{column.name} stopped a read in the row {row.name}:\n{result}")
             figures[row.name] = row.figure(result.output, EMULATED)

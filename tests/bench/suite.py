@@ -42,11 +42,14 @@ def unsupported(names: list[str], chosen: list[Column]) -> dict[str, str]:
 
 
 def measure(chosen: list[Column], names: list[str]) -> overheads.Figures:
-    # These boots come first, so that a wrong back end shows before the long part.
-    print("booting each kernel", file=sys.stderr)
-    figures = {column.name: boot_cost.measure(column) for column in chosen}
+    figures: overheads.Figures = {column.name: {} for column in chosen}
+    rows = [row for row in ROWS if row.name in names]
+    # Every column boots at least once, which confirms its back end.
+    if "boot" in names or "memory" in names or not rows:
+        print("booting each kernel", file=sys.stderr)
+        figures = {column.name: boot_cost.measure(column) for column in chosen}
 
-    if rows := [row for row in ROWS if row.name in names]:
+    if rows:
         with tempfile.TemporaryDirectory(prefix="krx-bench-") as directory:
             root = userland.build(rows, Path(directory))
             for column in chosen:
