@@ -6,6 +6,7 @@
 #include "instruction.h"
 #include "random.h"
 #include "return_sites.h"
+#include "traps.h"
 
 #include "context.h"
 #include "tree-pass.h"
@@ -16,6 +17,8 @@ namespace {
 // Any value will do, and this one has the shortest instruction.
 constexpr char wipe[] = "movq\t%rsp, -8(%rsp)";
 constexpr char long_wipe[] = "movq\t$0, -8(%rsp)";
+// The most instructions for which a plain address is left to the next call.
+constexpr int wipe_lookahead = 48;
 // A tripwire is one of these eight `int3`.
 constexpr char tripwires[] = "movabsq\t$0xcccccccccccccccc, %r11";
 // A decoy lies this far before or behind the real address, so neither order nor distance tells
@@ -84,17 +87,35 @@ bool comes_back(rtx_insn *insn)
 	return next && !BARRIER_P(next) && !find_reg_note(insn, REG_NORETURN, nullptr);
 }
 
-// Whether another call is about to put its own address where this one's was.
-bool is_overwritten_next(rtx_insn *call)
+// Whether every path from `start` soon traps, or has another call put its own address where the
+// last one's was. All paths draw on one budget, so a loop ends the search too.
+bool is_overwritten_soon(rtx_insn *start, int &budget)
 {
-	for (rtx_insn *insn = NEXT_INSN(call); insn && !BARRIER_P(insn); insn = NEXT_INSN(insn)) {
+	for (rtx_insn *insn = NEXT_INSN(start); insn && !BARRIER_P(insn); insn = NEXT_INSN(insn)) {
+		if (!is_instruction(insn) || is_check_row(insn))
+			continue;
 		if (CALL_P(insn))
 			return !SIBLING_CALL_P(insn);
-		if (is_instruction(insn) && !is_check_row(insn) &&
-		    (JUMP_P(insn) || asm_text(insn) || reg_set_p(stack_pointer_rtx, insn)))
+		if (is_trap(insn))
+			return true;
+		if (--budget < 0 || asm_text(insn) || reg_set_p(stack_pointer_rtx, insn))
 			return false;
+		if (!JUMP_P(insn))
+			continue;
+		if (!any_condjump_p(insn) && !simplejump_p(insn))
+			return false;
+		if (!is_overwritten_soon(JUMP_LABEL_AS_INSN(insn), budget))
+			return false;
+		if (simplejump_p(insn))
+			return true;
 	}
 	return false;
+}
+
+bool needs_wipe(rtx_insn *call)
+{
+	int budget = wipe_lookahead;
+	return !CALL_P(call) || !is_overwritten_soon(call, budget);
 }
 
 void wipe_after(rtx_insn *insn)
@@ -130,7 +151,7 @@ void encrypt(const Places &places, const ReturnSites &sites)
 {
 	add_after(places.entry, sites.text(Site::hide));
 	for (rtx_insn *call : places.calls)
-		if (!CALL_P(call) || !is_overwritten_next(call))
+		if (needs_wipe(call))
 			wipe_after(call);
 	for (rtx_insn *exit : places.exits)
 		add_before(exit, sites.text(Site::reveal));

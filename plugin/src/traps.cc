@@ -9,6 +9,7 @@
 namespace krx {
 namespace {
 
+constexpr char trap[] = "ud1\t%eax, %eax";
 // A short branch reaches 127 bytes. The rest is for the error in the estimates.
 constexpr int short_reach = 118;
 constexpr int typical_instruction_length = 4;
@@ -138,14 +139,20 @@ private:
 	{
 		rtx_code_label *label = gen_label_rtx();
 		emit_label_after(label, gap.barrier);
-		emit_barrier_after(emit_insn_after_noloc(literal_instruction("ud1\t%eax, %eax"),
-							 label, nullptr));
+		emit_barrier_after(
+			emit_insn_after_noloc(literal_instruction(trap), label, nullptr));
 		traps[kind] = { gap.offset, label };
 		return label;
 	}
 };
 
 } // namespace
+
+bool is_trap(const rtx_insn *insn)
+{
+	const_rtx pattern = PATTERN(insn);
+	return GET_CODE(pattern) == ASM_INPUT && XSTR(pattern, 0) == trap;
+}
 
 bool is_section_switch(const rtx_insn *insn)
 {

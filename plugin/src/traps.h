@@ -9,6 +9,9 @@ namespace krx {
 // Whether the function's cold part starts here.
 bool is_section_switch(const rtx_insn *insn);
 
+// Whether this is where failed checks go.
+bool is_trap(const rtx_insn *insn);
+
 // Puts an `int3` wherever the compiler assumes that control stops.
 void seal_dead_ends();
 

@@ -128,6 +128,25 @@ def test_tracers_see_the_plain_address():
     ]
 
 
+@pytest.mark.parametrize(
+    ("between", "wipes"),
+    [
+        ("", 1),
+        ("n = *p;", 1),
+        ("if (n) g(1); else n = *p;", 1),
+        ("if (!n) return 0;", 2),
+        ("while (*p) ;", 2),
+        ('asm volatile("pause");', 2),
+        ("*p = n; " * 60, 2),
+    ],
+    ids=["nothing", "check", "branch", "exit", "loop", "assembly", "long-way"],
+)
+def test_wipe_is_left_to_a_call_that_soon_follows_on_every_path(between, wipes):
+    source = f"int g(int); int f(volatile int *p) {{ int n = g(0); {between} return g(n) + 1; }}"
+    lines = statements(source, *plugin_flags("retaddr=xor"))
+    assert sum("%rsp, -8(%rsp)" in line for line in lines) == wipes
+
+
 def test_encryption_is_the_default_but_not_for_a_kernel_that_names_no_scheme():
     plugin = plugin_flags()[0]
     assert "xorq" in try_compile("void f(void) {}", plugin).stdout
