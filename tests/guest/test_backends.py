@@ -55,12 +55,16 @@ def test_cpu_decides(probe, backend):
 @pytest.mark.parametrize("function", ["read_load8", "strlen"])
 def test_checks_are_rewritten(probe, backend, function, protected_kernel):
     start = probe.guest.symbols(function)[function]
-    (file,) = [protected_kernel.tree / "vmlinux"] if function == "strlen" else probe.files(
-        protected_kernel
-    )[:1]
+    (file,) = (
+        [protected_kernel.tree / "vmlinux"]
+        if function == "strlen"
+        else probe.files(protected_kernel)[:1]
+    )
     listing = run("objdump", "-r", f"--disassemble={function}", file)
     entry = int(re.search(rf"^(\w+) <{function}>:", listing, re.MULTILINE)[1], 16)
-    compares = re.findall(r"^ *(\w+):\t.*\tcmp +\$.*\n(?:.*R_X86.*\n)?.*\tjae ", listing, re.MULTILINE)
+    compares = re.findall(
+        r"^ *(\w+):\t.*\tcmp +\$.*\n(?:.*R_X86.*\n)?.*\tjae ", listing, re.MULTILINE
+    )
     assert compares, listing
     for compare in compares:
         assert FORMS[backend].match(probe.guest.peek(start + int(compare, 16) - entry, 13))
@@ -126,7 +130,9 @@ def test_parameters(protected_kernel, cpu, parameters, chosen, complaint):
 
 
 def test_pks_with_isolated_page_tables_verw_and_a_request_not_to_seal(protected_kernel):
-    machine = Machine(backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on rodata=off")
+    machine = Machine(
+        backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on rodata=off"
+    )
     with boot_with_probe(protected_kernel, machine) as probe:
         faults = probe.guest.output("cd /sys/devices/system/cpu/vulnerabilities; cat meltdown mds")
         assert "Mitigation: PTI" in faults

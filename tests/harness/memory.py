@@ -80,7 +80,7 @@ def top_entries(guest: Guest) -> dict[int, int]:
 
     def walk(table: int, start: int, size: int) -> dict[int, int]:
         words = re.findall(r" 0x(\w{16})", guest.ask_qemu(f"xp /512gx {table:#x}"))
-        found = {}
+        found: dict[int, int] = {}
         for index, entry in enumerate(int(word, 16) for word in words):
             address = start + index * size
             if not entry & present or address < TOP - (2 << 30):

@@ -29,7 +29,7 @@ static const struct krx_backend * const hardware[] __initconst = {
 const struct krx_backend *krx_backend __ro_after_init = &sfi;
 
 /* NULL leaves the choice to the CPU's features. */
-static const struct krx_backend *wanted __initdata;
+static const struct krx_backend *wanted;
 static bool test_unarmed __initdata;
 
 static int __init parse_backend(char *name)

@@ -8,9 +8,9 @@
 #include <linux/krx.h>
 #include <linux/module.h>
 #include <linux/printk.h>
+#include <linux/sync_core.h>
 
 #include <asm/krx_backend.h>
-#include <asm/sync_core.h>
 
 #include "backend.h"
 

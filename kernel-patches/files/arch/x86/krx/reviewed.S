@@ -62,6 +62,12 @@ REVIEWED secondary_startup_64, reads=5, stacks=1
 REVIEWED machine_real_restart, instructions=1
 	.ascii " A far jump into real mode, which resets the machine."
 
+#ifdef CONFIG_KRX_MPX
+REVIEWED is_within_bound, instructions=1
+	.ascii " The self-test of MPX. BNDCU reads nothing, and the code is freed"
+	.ascii " after boot."
+#endif
+
 #ifdef CONFIG_KEXEC_CORE
 REVIEWED identity_mapped, reads=3, stacks=2
 	.ascii " The way back from another kernel, which only KEXEC_JUMP takes."

@@ -22,9 +22,9 @@
 #include <asm/krx_backend.inc>
 #else
 
+#include <linux/cpufeature.h>
 #include <linux/init.h>
 
-#include <asm/cpufeature.h>
 #include <asm/pgtable_types.h>
 
 struct module;
