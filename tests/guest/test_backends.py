@@ -131,7 +131,7 @@ def test_parameters(protected_kernel, cpu, parameters, chosen, complaint):
 
 def test_pks_with_isolated_page_tables_verw_and_a_request_not_to_seal(protected_kernel):
     machine = Machine(
-        backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on rodata=off"
+        backend="pks", cpu_flags="vendor=GenuineIntel", parameters="pti=on mds=full rodata=off"
     )
     with boot_with_probe(protected_kernel, machine) as probe:
         faults = probe.guest.output("cd /sys/devices/system/cpu/vulnerabilities; cat meltdown mds")

@@ -6,7 +6,6 @@
 
 /* A compare of a register with a limit, and the branch to its trap. */
 struct krx_check {
-	u8 *start;
 	u8 length;
 	u8 reg;
 	bool is_percpu;
@@ -22,7 +21,8 @@ struct krx_backend {
 	/* For the calling CPU. */
 	void (*arm)(void);
 	void (*disarm)(void);
-	void (*rewrite)(const struct krx_check *check);
+	/* Change @code, which is a copy of the check. */
+	void (*rewrite)(const struct krx_check *check, u8 *code);
 };
 
 extern const struct krx_backend krx_pks, krx_mpx;

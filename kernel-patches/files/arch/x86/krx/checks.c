@@ -6,6 +6,7 @@
 #include <linux/cleanup.h>
 #include <linux/irqflags.h>
 #include <linux/krx.h>
+#include <linux/minmax.h>
 #include <linux/module.h>
 #include <linux/printk.h>
 #include <linux/sync_core.h>
@@ -14,7 +15,6 @@
 
 #include "backend.h"
 
-#define SHORTEST_CHECK	8
 #define LONGEST_CHECK	13
 
 /* The length of the compare, or 0. */
@@ -43,63 +43,70 @@ static int decode_branch(const u8 *code)
 	return code[0] == 0x0f && code[1] == 0x83 ? 6 : 0;
 }
 
-static bool decode(const s32 *row, struct krx_check *check)
+static bool decode(const u8 *code, struct krx_check *check)
 {
-	u8 code[LONGEST_CHECK] = {};
-	int compare, branch;
+	int compare = decode_compare(code, check);
+	int branch = decode_branch(code + compare);
 
-	*check = (struct krx_check){ .start = offset_to_ptr(row) };
-	/* What a fault leaves uncopied is no part of a check. */
-	krx_copy_code(code, check->start, sizeof(code));
-	compare = decode_compare(code, check);
-	branch = decode_branch(code + compare);
 	check->length = compare + branch;
-
-	memzero_explicit(code, sizeof(code));
 	return compare && branch;
+}
+
+/* Returns false unless a check starts at @start, and ends within @room bytes. */
+static bool rewrite(u8 *start, size_t room)
+{
+	struct krx_check check = {};
+	u8 code[LONGEST_CHECK] = {};
+	bool is_check;
+
+	/* What a fault leaves uncopied is no part of a check. */
+	krx_copy_code(code, start, min(room, sizeof(code)));
+	is_check = decode(code, &check) && check.length <= room;
+	if (is_check) {
+		krx_backend->rewrite(&check, code);
+		/* In one step, since the check may be in the very code that rewrites it. */
+		memcpy(start, code, check.length);
+	}
+	memzero_explicit(code, sizeof(code));
+	return is_check;
 }
 
 extern const s32 __start_krx_checks[], __stop_krx_checks[];
 
 void __init krx_rewrite_kernel_checks(void)
 {
-	struct krx_check check;
-
 	if (!krx_backend->rewrite)
 		return;
 
 	guard(irqsave)();
 	for (const s32 *row = __start_krx_checks; row < __stop_krx_checks; row++)
-		if (!WARN_ON_ONCE(!decode(row, &check)))
-			krx_backend->rewrite(&check);
+		WARN_ON_ONCE(!rewrite(offset_to_ptr(row), LONGEST_CHECK));
 	sync_core();
 }
 
-static bool is_in_text(const struct module *mod, const u8 *start, size_t length)
+/* How much of @mod's text lies at and behind @start. */
+static size_t text_from(const struct module *mod, const void *start)
 {
 	for_class_mod_mem_type(type, text)
-		if (within_module_mem_type((unsigned long)start, mod, type) &&
-		    within_module_mem_type((unsigned long)start + length - 1, mod, type))
-			return true;
-	return false;
+		if (within_module_mem_type((unsigned long)start, mod, type))
+			return mod->mem[type].base + mod->mem[type].size - start;
+	return 0;
 }
 
 /* A policy may have admitted a module that the verifier did not pass. */
 int krx_rewrite_module_checks(struct module *mod, const s32 *rows, size_t size)
 {
-	struct krx_check check;
-
 	if (!krx_backend->rewrite)
 		return 0;
 
 	for (size_t i = 0; i < size / sizeof(*rows); i++) {
-		if (!is_in_text(mod, offset_to_ptr(&rows[i]), SHORTEST_CHECK) ||
-		    !decode(&rows[i], &check) || !is_in_text(mod, check.start, check.length)) {
+		u8 *start = offset_to_ptr(&rows[i]);
+
+		if (!rewrite(start, text_from(mod, start))) {
 			pr_err("%s: row %zu of .krx.checks names no check: rebuild the module\n",
 			       mod->name, i);
 			return -ENOEXEC;
 		}
-		krx_backend->rewrite(&check);
 	}
 	return 0;
 }

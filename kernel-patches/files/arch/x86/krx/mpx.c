@@ -71,7 +71,7 @@ static bool __init passes_test(void)
 }
 
 /* bndcu 0(REGISTER), %bnd0: one instruction, however long the check. */
-static void rewrite(const struct krx_check *check)
+static void rewrite(const struct krx_check *check, u8 *code)
 {
 	bool is_long = check->length >= 10;
 	const u8 bndcu[10] = {
@@ -84,8 +84,8 @@ static void rewrite(const struct krx_check *check)
 	if (check->is_percpu)
 		return;
 
-	memset(check->start, 0x2e, check->length - length);
-	memcpy(check->start + check->length - length, bndcu, length);
+	memset(code, 0x2e, check->length - length);
+	memcpy(code + check->length - length, bndcu, length);
 }
 
 const struct krx_backend krx_mpx __refconst = {

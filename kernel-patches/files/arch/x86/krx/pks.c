@@ -72,13 +72,13 @@ static bool __init passes_test(void)
 }
 
 /* One NOP, however long the check. */
-static void rewrite(const struct krx_check *check)
+static void rewrite(const struct krx_check *check, u8 *code)
 {
 	static const u8 nop[] = { BYTES_NOP8 };
 	size_t prefixes = check->length - sizeof(nop);
 
-	memset(check->start, 0x66, prefixes);
-	memcpy(check->start + prefixes, nop, sizeof(nop));
+	memset(code, 0x66, prefixes);
+	memcpy(code + prefixes, nop, sizeof(nop));
 }
 
 const struct krx_backend krx_pks __refconst = {
