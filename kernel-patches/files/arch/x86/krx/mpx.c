@@ -70,22 +70,21 @@ static bool __init passes_test(void)
 	       !is_within_bound((unsigned long)_stext);
 }
 
-/* bndcu 0(REGISTER), %bnd0: one instruction, however long the check. */
+/*
+ * bndcu REGISTER, %bnd0: one instruction, however long the check. Prefixes fill
+ * the room, since QEMU 7.2 skips a displacement of this instruction twice.
+ */
 static void rewrite(const struct krx_check *check, u8 *code)
 {
-	bool is_long = check->length >= 10;
-	const u8 bndcu[10] = {
-		0xf2, 0x40 | check->reg >> 3, 0x0f, 0x1a, is_long ? 0x84 : 0x44,
-		0x20 | (check->reg & 7),
-	};
-	size_t length = is_long ? 10 : 7;
+	const u8 bndcu[] = { 0xf2, 0x40 | check->reg >> 3, 0x0f, 0x1a, 0xc0 | (check->reg & 7) };
+	size_t prefixes = check->length - sizeof(bndcu);
 
 	/* Its limit is another. */
 	if (check->is_percpu)
 		return;
 
-	memset(code, 0x2e, check->length - length);
-	memcpy(code + check->length - length, bndcu, length);
+	memset(code, 0x2e, prefixes);
+	memcpy(code + prefixes, bndcu, sizeof(bndcu));
 }
 
 const struct krx_backend krx_mpx __refconst = {

@@ -38,7 +38,9 @@
 #ifdef CONFIG_KRX_MPX
 	ALTERNATIVE "jmp .Lkrx_no_bound_\@", "", X86_FEATURE_MPX
 	subq	$16, %rsp
-	bndmov	%bnd0, (%rsp)
+	/* QEMU 7.2 would skip the SIB byte of (%rsp) twice. */
+	movq	%rsp, %rax
+	bndmov	%bnd0, (%rax)
 	popq	%rax
 	popq	%r13
 	/* The upper bound is stored as its complement. */
