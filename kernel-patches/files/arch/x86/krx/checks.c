@@ -10,6 +10,7 @@
 #include <linux/module.h>
 #include <linux/printk.h>
 #include <linux/sync_core.h>
+#include <linux/unaligned.h>
 
 #include <asm/krx_backend.h>
 
@@ -52,6 +53,21 @@ static bool decode(const u8 *code, struct krx_check *check)
 	return compare && branch;
 }
 
+/*
+ * The check may be one of this file's, so none may run while it is half
+ * written, as those of an inlined memcpy() would. The shortest is one word long.
+ */
+static void store_check(u8 *start, const u8 *code, size_t length)
+{
+	size_t tail = length - sizeof(u64);
+
+	asm volatile("movq %[first], (%[start]); movq %[last], (%[start], %[tail])"
+		     : : [start] "r" (start), [tail] "r" (tail),
+			 [first] "r" (get_unaligned_le64(code)),
+			 [last] "r" (get_unaligned_le64(code + tail))
+		     : "memory");
+}
+
 /* Returns false unless a check starts at @start, and ends within @room bytes. */
 static bool rewrite(u8 *start, size_t room)
 {
@@ -64,8 +80,7 @@ static bool rewrite(u8 *start, size_t room)
 	is_check = decode(code, &check) && check.length <= room;
 	if (is_check) {
 		krx_backend->rewrite(&check, code);
-		/* In one step, since the check may be in the very code that rewrites it. */
-		memcpy(start, code, check.length);
+		store_check(start, code, check.length);
 	}
 	memzero_explicit(code, sizeof(code));
 	return is_check;
