@@ -26,7 +26,8 @@
 
 /* The standard format. */
 struct xsave_area {
-	uint8_t legacy[512];
+	uint8_t legacy[464];
+	struct _fpx_sw_bytes frame;
 	uint64_t present;
 	uint8_t others[440];
 	struct {
@@ -61,10 +62,18 @@ static void by_xrstor(void)
 	__asm__ volatile("xrstor64 %0" : : "m"(area), "a"(BNDREGS | BNDCSR), "d"(0));
 }
 
+/* A kernel that saves no bounds leaves no room for them, so the state moves out of the frame. */
 static void edit_frame(int signal, siginfo_t *info, void *context)
 {
+	static struct xsave_area area;
+	mcontext_t *frame = &((ucontext_t *)context)->uc_mcontext;
+	const struct xsave_area *saved = (void *)frame->fpregs;
+
 	(void)signal, (void)info;
-	widen((void *)((ucontext_t *)context)->uc_mcontext.fpregs);
+	memcpy(&area, saved, saved->frame.extended_size);
+	area.frame.xstate_bv |= BNDREGS | BNDCSR;
+	widen(&area);
+	frame->fpregs = (void *)&area;
 }
 
 static void by_signal(void)
