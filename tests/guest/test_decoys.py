@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """With PROFILE=decoy each return address has a decoy beside it, and a decoy traps."""
 
+import random
 import re
 import statistics
 
@@ -20,7 +21,9 @@ ACT = "/sys/module/krx_chain/parameters/act"
 DISTANCE = 17
 TRAPPED = "krx: violation: return to a decoy in "
 # leaq DECOY(%rip), %r11; call
-DIRECT_CALL = re.compile(rb"\x4c\x8d\x1d(....)\xe8", re.DOTALL)
+DIRECT_CALL = re.compile(rb"\x4c\x8d\x1d(....)\xe8....", re.DOTALL)
+# The same with call *REGISTER, which the kernel has put in the place of a call to a thunk.
+INDIRECT_CALL = re.compile(rb"\x4c\x8d\x1d(....)\x2e*\x41?\xff[\xd0-\xd7]", re.DOTALL)
 
 
 def with_chain(kernel):
@@ -76,33 +79,49 @@ def test_each_load_draws_each_functions_order(guest):
     assert 0.4 <= statistics.mean(first[name] == second[name] for name in first) <= 0.6
 
 
-def test_neither_size_nor_distance_tells_the_two_apart(text):
-    offsets = [
-        int.from_bytes(distance, "little", signed=True) - 5
-        for distance in DIRECT_CALL.findall(text[1])
-    ]
-    assert len(offsets) > 10_000
+def decoy_of(call):
+    return call.end(1) + int.from_bytes(call[1], "little", signed=True)
+
+
+@pytest.mark.parametrize(
+    ("form", "at_least"), [(DIRECT_CALL, 10_000), (INDIRECT_CALL, 1000)], ids=["direct", "indirect"]
+)
+def test_neither_size_nor_distance_tells_the_two_apart(text, form, at_least):
+    offsets = [decoy_of(call) - call.end() for call in form.finditer(text[1])]
+    assert len(offsets) > at_least
     # The rest are calls in assembly statements.
     assert statistics.mean(abs(offset) == DISTANCE for offset in offsets) > 0.98
     assert 0.45 <= statistics.mean(offset > 0 for offset in offsets) <= 0.55
 
 
+def assert_traps(guest, address):
+    result = guest.attempt(f"sh -c 'echo {address:#x} > {ACT}'")
+    assert (result.killed, result.violations) == (True, 1), str(result)
+    assert TRAPPED in result.log
+
+
 def test_each_decoy_on_the_stacks_traps(guest, text):
     layout, code = text
-    paired = {
-        word - layout.start
+    pairs = [
+        {word - layout.start for word in pair}
         for stack in task_stacks(guest)
         for pair in stack.pairs()
         if abs(pair[0] - pair[1]) == DISTANCE and 0 <= pair[0] - layout.start < layout.size
-        for word in pair
-    }
-    decoys = without_return_addresses(paired, code)
-    print(f"{len(decoys)} decoys")
-    assert len(decoys) > 100
+    ]
+    decoys = without_return_addresses(set().union(*pairs), code)
+    print(f"{len(pairs)} pairs, {len(decoys)} different decoys")
+    assert len(pairs) > 100
+    assert all(len(pair & decoys) == 1 for pair in pairs)
     for decoy in decoys:
-        result = guest.attempt(f"sh -c 'echo {layout.start + decoy:#x} > {ACT}'")
-        assert (result.killed, result.violations) == (True, 1), str(result)
-        assert TRAPPED in result.log
+        assert_traps(guest, layout.start + decoy)
+
+
+def test_decoys_from_all_over_the_text_trap(guest, text):
+    """Sleeping tasks share a few dozen call sites."""
+    layout, code = text
+    decoys = [decoy_of(call) for call in DIRECT_CALL.finditer(code)]
+    for decoy in random.Random(0).sample(decoys, 100):
+        assert_traps(guest, layout.start + decoy)
 
 
 def test_return_to_a_decoy_is_a_violation(guest, control):

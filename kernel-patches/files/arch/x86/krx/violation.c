@@ -79,19 +79,24 @@ bool krx_handle_trap(struct pt_regs *regs)
 NOKPROBE_SYMBOL(krx_handle_trap);
 
 #ifdef CONFIG_KRX_RETURNS_DECOY
-void krx_handle_tripwire(struct pt_regs *regs)
+bool krx_is_tripwire(const struct pt_regs *regs)
 {
 	/* movabs $0xcccccccccccccccc, %r11 */
 	static const u8 tripwires[] = { 0x49, 0xbb, [2 ... 9] = 0xcc };
 
-	for (int passed = 3; passed <= sizeof(tripwires); passed++) {
-		if (!krx_compare_code((void *)regs->ip - passed, tripwires, sizeof(tripwires))) {
-			report_violation(regs, "return to a decoy");
-			die("kR^X violation", regs, 0);
-		}
-	}
+	for (int passed = 3; passed <= sizeof(tripwires); passed++)
+		if (!krx_compare_code((void *)regs->ip - passed, tripwires, sizeof(tripwires)))
+			return true;
+	return false;
 }
-NOKPROBE_SYMBOL(krx_handle_tripwire);
+NOKPROBE_SYMBOL(krx_is_tripwire);
+
+void krx_stop_return(struct pt_regs *regs)
+{
+	report_violation(regs, "return to a decoy");
+	die("kR^X violation", regs, 0);
+}
+NOKPROBE_SYMBOL(krx_stop_return);
 #endif
 
 /*

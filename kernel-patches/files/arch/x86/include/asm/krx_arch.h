@@ -18,8 +18,9 @@ unsigned long krx_decrypt(const struct orc_entry *row, unsigned long word);
 unsigned long krx_real_address(const struct orc_entry *row, unsigned long lower,
 			       unsigned long upper);
 
-/* Does not return if the INT3 that has trapped is a tripwire. */
-void krx_handle_tripwire(struct pt_regs *regs);
+/* Whether the INT3 that has trapped is one that a decoy names. */
+bool krx_is_tripwire(const struct pt_regs *regs);
+void krx_stop_return(struct pt_regs *regs);
 
 #ifdef CONFIG_KRX
 
