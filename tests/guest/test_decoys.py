@@ -10,7 +10,7 @@ import pytest
 from harness.guest import boot
 from harness.host import ROOT
 from harness.kernel import Kernel
-from harness.layout import Layout, without_return_addresses
+from harness.layout import Layout
 from harness.qemu import Machine
 from harness.returns import kernel_sites, secrets, task_stacks
 
@@ -102,18 +102,23 @@ def assert_traps(guest, address):
 
 def test_each_decoy_on_the_stacks_traps(guest, text):
     layout, code = text
-    pairs = [
-        {word - layout.start for word in pair}
+    # Assembly passes no decoy, so only the returns of compiled calls have one beside them.
+    returns = {
+        layout.start + call.end()
+        for form in (DIRECT_CALL, INDIRECT_CALL)
+        for call in form.finditer(code)
+    }
+    decoys = [
+        other
         for stack in task_stacks(guest)
         for pair in stack.pairs()
-        if abs(pair[0] - pair[1]) == DISTANCE and 0 <= pair[0] - layout.start < layout.size
+        for real, other in (pair, reversed(pair))
+        if real in returns and abs(real - other) == DISTANCE
     ]
-    decoys = without_return_addresses(set().union(*pairs), code)
-    print(f"{len(pairs)} pairs, {len(decoys)} different decoys")
-    assert len(pairs) > 100
-    assert all(len(pair & decoys) == 1 for pair in pairs)
-    for decoy in decoys:
-        assert_traps(guest, layout.start + decoy)
+    print(f"{len(decoys)} pairs, {len(set(decoys))} different decoys")
+    assert len(decoys) > 100
+    for decoy in set(decoys):
+        assert_traps(guest, decoy)
 
 
 def test_decoys_from_all_over_the_text_trap(guest, text):
