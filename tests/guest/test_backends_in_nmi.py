@@ -7,7 +7,7 @@ import pytest
 
 from harness import log
 from harness.guest import GuestDied
-from harness.host import HarnessError, static_program
+from harness.host import static_program
 from harness.probe import SOURCE, boot_with_probe
 from harness.qemu import Machine
 
@@ -42,13 +42,12 @@ def read_in_nmi(probe, address, landing, work):
     assert probe.read("in_nmi", address, landing).status == 0
     guest.run(f"(while {work}; do :; done; touch /tmp/failed) > /dev/null 2>&1 &")
     for _ in range(200):
-        try:
-            for _ in range(200):
-                guest.ask_qemu("nmi")
-                time.sleep(0.002)
-        except (OSError, HarnessError):
-            # QEMU has ended, which the next command reports.
-            pass
+        for _ in range(200):
+            # The guest is about to panic, and QEMU can hang on an NMI that meets its exit.
+            if "krx: violation" in guest.console:
+                break
+            guest.ask_qemu("nmi")
+            time.sleep(0.002)
         if any(word := bytes.fromhex(probe.read("from_nmi", 0).output)):
             return word
     pytest.fail("no NMI has landed there")
@@ -64,7 +63,7 @@ def case(request, protected_kernel):
 
 def test_code_is_stopped(case):
     probe, landing, work = case
-    with pytest.raises((GuestDied, OSError)):
+    with pytest.raises((GuestDied, ConnectionError)):
         read_in_nmi(probe, probe.targets["kernel-code"], landing, work)
     assert [violation.function for violation in log.violations(probe.guest.console)] == ["on_nmi"]
 

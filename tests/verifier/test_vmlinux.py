@@ -16,7 +16,8 @@ def test_vmlinux_passes_with_a_short_reviewed_list(protected_kernel):
     (report,) = json.loads(run(MODTOOL, "check", "--json", vmlinux))["files"]
     reviewed = {entry["function"]: entry["findings"] for entry in report["reviewed"]}
     assert report["statistics"]["checks"] > 10_000
-    assert reviewed["__krx_read_code"] == 1
+    # One copy opens the protection key, and the other serves the other back ends.
+    assert reviewed["__krx_read_code"] == 2
     assert len(reviewed) <= 50
     assert run(MODTOOL, "check", vmlinux).endswith(f", reviewed functions: {len(reviewed)})\n")
 
@@ -68,8 +69,8 @@ def test_build_fails_on_an_unproven_read(tree, function, is_listed):
 def test_build_fails_on_a_reviewed_count_that_is_not_exact(tree):
     vmlinux = tree / "vmlinux"
     entry = b"\n__krx_read_code unchecked-read="
-    vmlinux.write_bytes(vmlinux.read_bytes().replace(entry + b"1", entry + b"2"))
-    assert "reviewed with unchecked-read=2, but has unchecked-read=1" in verify(tree).stderr
+    vmlinux.write_bytes(vmlinux.read_bytes().replace(entry + b"2", entry + b"3"))
+    assert "reviewed with unchecked-read=3, but has unchecked-read=2" in verify(tree).stderr
 
 
 def test_build_fails_on_an_unproven_module(tree, control_kernel):
