@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Run the workloads in a guest whose clock counts instructions."""
 
+import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,17 +11,20 @@ from harness.guest import Guest, boot
 from harness.host import HarnessError
 
 BACKEND_FILE = "/sys/kernel/krx/backend"
-# Timer interrupts fall into the loop.
 CALIBRATION_TOLERANCE = 0.005
+# Timer interrupts alone take 0.5% of a protected kernel's time.
+MAX_BACKGROUND_SHARE = 0.02
 
 
 def check_clock(guest: Guest) -> None:
-    nanoseconds = float(guest.output("stopwatch"))
-    if abs(nanoseconds - 1) > CALIBRATION_TOLERANCE:
+    loops = [float(nanoseconds) for nanoseconds in guest.output("stopwatch").split()]
+    typical = statistics.median(loops)
+    if abs(typical - 1) > CALIBRATION_TOLERANCE:
         raise HarnessError(
-            f"an instruction took {nanoseconds} ns instead of 1: the guest's kernel is busy with "
-            "something else, or this QEMU does not count instructions"
+            f"an instruction took {typical} ns instead of 1: this QEMU does not count instructions"
         )
+    if (background := statistics.mean(loops) - typical) > MAX_BACKGROUND_SHARE:
+        raise HarnessError(f"the guest's kernel is busy: it took {background:.1%} of a loop's time")
     if "stopwatch: idle" not in guest.output("stopwatch true"):
         raise HarnessError("the guest does not account for idle time: set CONFIG_NO_HZ_IDLE")
 

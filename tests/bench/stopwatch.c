@@ -2,7 +2,7 @@
 /*
  * Runs a command and prints how long it took and, where /proc tells, how much
  * of that the first CPU was idle. QEMU's -icount advances the clock over idle
- * time, so only the rest is instructions. Without a command it times a loop of
+ * time, so only the rest is instructions. Without a command it times loops of
  * known length, to show that a nanosecond is one instruction.
  */
 #include <err.h>
@@ -13,7 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CALIBRATION_INSTRUCTIONS 10000000L
+#define LOOP_INSTRUCTIONS 200000L
+#define LOOPS 50
 
 static long now_ns(void)
 {
@@ -42,12 +43,19 @@ static long idle_ns(void)
 	return idle;
 }
 
+/* The loops are short, so that most of them meet no timer interrupt. */
 static int calibrate(void)
 {
-	long turns = CALIBRATION_INSTRUCTIONS / 2, start = now_ns();
+	long elapsed[LOOPS];
 
-	asm volatile("1: dec %0; jnz 1b" : "+r"(turns));
-	printf("%f\n", (double)(now_ns() - start) / CALIBRATION_INSTRUCTIONS);
+	for (int i = 0; i < LOOPS; i++) {
+		long turns = LOOP_INSTRUCTIONS / 2, start = now_ns();
+
+		asm volatile("1: dec %0; jnz 1b" : "+r"(turns));
+		elapsed[i] = now_ns() - start;
+	}
+	for (int i = 0; i < LOOPS; i++)
+		printf("%f\n", (double)elapsed[i] / LOOP_INSTRUCTIONS);
 	return 0;
 }
 
