@@ -11,7 +11,12 @@ from harness.probe import boot_with_probe
 from harness.qemu import Machine
 from outcomes import assert_read, assert_stopped
 
-TRAP = bytes.fromhex("0fb9c0")
+# What stops the read: a UD1, a BNDCU, or the load itself.
+TRAPS = {
+    "sfi": rb"\x0f\xb9\xc0",
+    "mpx": rb"\x2e*\xf2[\x40\x41]\x0f\x1a",
+    "pks": rb"[\x48-\x4d]\x8b",
+}
 
 
 def test_log_names_the_trap(protected):
@@ -19,7 +24,8 @@ def test_log_names_the_trap(protected):
     assert (violation.function, violation.module) == ("read_load8", "krx_probe")
     assert violation.offset < violation.size
     start = protected.guest.symbols("read_load8")["read_load8"]
-    assert protected.guest.peek(start + violation.offset, len(TRAP)) == TRAP
+    backend = protected.guest.output("cat /sys/kernel/krx/backend")
+    assert re.match(TRAPS[backend], protected.guest.peek(start + violation.offset, 13))
 
 
 def test_oops_has_a_backtrace_and_none_of_the_target(protected):

@@ -41,7 +41,8 @@ static const char * __init obstacle(void)
 static void arm(void)
 {
 	xsetbv(XCR_XFEATURE_ENABLED_MASK, xgetbv(XCR_XFEATURE_ENABLED_MASK) | MPX_STATE);
-	wrmsrl(MSR_IA32_BNDCFGS, BNDCFG_ENABLE | BNDCFG_PRESERVE);
+	/* Untraced, since no check may run before the bound is loaded. */
+	native_wrmsrl(MSR_IA32_BNDCFGS, BNDCFG_ENABLE | BNDCFG_PRESERVE);
 	asm volatile("bndmk _krx_edata - 1, %bnd0");
 }
 

@@ -15,6 +15,21 @@
 #endif
 .endm
 
+/*
+ * For a bound of another kernel, until krx_arm_cpu(). BNDMK cannot replace it
+ * while CR4.OSXSAVE is clear. Clobbers %rax, %rcx and %rdx.
+ */
+.macro KRX_DISABLE_BOUND
+#ifdef CONFIG_KRX_MPX
+	ALTERNATIVE "jmp .Lkrx_no_bound_\@", "", X86_FEATURE_MPX
+	movl	$MSR_IA32_BNDCFGS, %ecx
+	xorl	%eax, %eax
+	xorl	%edx, %edx
+	wrmsr
+.Lkrx_no_bound_\@ :
+#endif
+.endm
+
 .macro KRX_SET_KEY_RIGHTS rights:req
 	movl	$MSR_IA32_PKRS, %ecx
 	movl	\rights, %eax
