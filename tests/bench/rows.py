@@ -131,9 +131,9 @@ class Row:
             # Otherwise chance decides whether a woken peer preempts its waker.
             "chrt --batch --pid 0 $$",
             "ip link set lo up",
-            "mkdir /tmp/work; cd /tmp/work",
+            "mkdir /tmp/row; cd /tmp/row",
             # A console would interrupt the measurement.
-            "trap 'cat /tmp/output; rm -r /tmp/output /tmp/work' EXIT",
+            "trap 'cat /tmp/output; rm -r /tmp/output /tmp/row' EXIT",
             "exec 3>/tmp/output",
             f"export ENOUGH={effort.lmbench_microseconds} TIMING_O=0 LOOP_O=0",
             self.before,
@@ -173,7 +173,7 @@ FILE = "dd if=/dev/zero of=file bs=1M count=4 2>/dev/null"
 PROGRAM = f"grep -q {HELLO} /bin/lat_proc; {HELLO} >/dev/null"
 POSTMARK = "printf '%s\\n' 'set transactions {transactions}' show run quit >settings"
 SERVER = f"""dd if=/dev/zero of=page bs=4k count=1 2>/dev/null
-printf '%s\\n' 'server.document-root = "/tmp/work"' 'server.errorlog = "/tmp/work/log"' \\
+printf '%s\\n' 'server.document-root = "/tmp/row"' 'server.errorlog = "/tmp/row/log"' \\
     'server.bind = "127.0.0.1"' 'server.port = {HTTP_PORT}' >settings
 lighttpd -D -f settings &
 sleep 1"""
