@@ -15,6 +15,8 @@ from outcomes import CODE, assert_read, assert_stopped, eventually
 
 SMALL = Machine(memory_mib=256)
 DISK_DRIVERS = "modprobe -a virtio_pci virtio_blk"
+# Moves free pages to the lists of each CPU while free memory is being wiped.
+KEEP_ALLOCATING = "echo 1 > /sys/module/krx_probe/parameters/keeps_allocating"
 
 
 def assert_protected(probe):
@@ -61,6 +63,7 @@ def with_swap(tmp_path):
 def test_hibernation(protected_kernel, with_swap, tmp_path):
     with boot_with_probe(protected_kernel, with_swap) as probe:
         probe.guest.run(f"{DISK_DRIVERS}; mkswap /dev/vda; swapon /dev/vda; echo kept > /tmp/mark")
+        probe.guest.run(KEEP_ALLOCATING)
         with pytest.raises(GuestDied, match="Image saving done"):
             probe.guest.run("echo /dev/vda > /sys/power/resume; echo disk > /sys/power/state")
 
@@ -76,6 +79,7 @@ def test_hibernation(protected_kernel, with_swap, tmp_path):
 
 def test_hibernation_that_fails_leaves_no_copy_of_the_code(protected_kernel, tmp_path):
     with boot_with_probe(protected_kernel, SMALL) as probe:
+        probe.guest.run(KEEP_ALLOCATING)
         # The image is made before the kernel finds that it has nowhere to put it.
         result = probe.guest.attempt("echo disk > /sys/power/state")
         assert result.status != 0

@@ -12,5 +12,4 @@ obj-$(CONFIG_KRX_MPX) += mpx.o
 obj-$(CONFIG_KRX_PKS) += pks.o
 obj-$(CONFIG_KRX_SHUFFLE) += shuffle.o shuffle_report.o stub.o
 obj-$(CONFIG_KRX_RETURNS) += returns.o
-obj-$(CONFIG_HIBERNATION) += hibernate.o
 obj-$(CONFIG_VMCORE_INFO) += vmcoreinfo.o

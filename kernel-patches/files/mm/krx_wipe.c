@@ -11,6 +11,8 @@
 #include <linux/mm.h>
 #include <linux/set_memory.h>
 
+#include "internal.h"
+
 static void wipe_if_free(struct zone *zone, struct page *page)
 {
 	guard(spinlock_irq)(&zone->lock);
@@ -25,8 +27,9 @@ void krx_wipe_free_pages(void)
 {
 	struct zone *zone;
 
-	drain_all_pages(NULL);
 	for_each_populated_zone(zone) {
+		/* A page that moved to a CPU's own list would be neither wiped nor zeroed. */
+		zone_pcp_disable(zone);
 		for (unsigned long pfn = zone->zone_start_pfn; pfn < zone_end_pfn(zone); pfn++) {
 			struct page *page = pfn_to_online_page(pfn);
 
@@ -34,5 +37,6 @@ void krx_wipe_free_pages(void)
 				wipe_if_free(zone, page);
 			cond_resched();
 		}
+		zone_pcp_enable(zone);
 	}
 }
