@@ -52,22 +52,44 @@ def test_cpu_decides(probe, backend):
     assert_protects(probe)
 
 
-@pytest.mark.parametrize("function", ["read_load8", "strlen"])
-def test_checks_are_rewritten(probe, backend, function, protected_kernel):
-    start = probe.guest.symbols(function)[function]
-    (file,) = (
-        [protected_kernel.tree / "vmlinux"]
-        if function == "strlen"
-        else probe.files(protected_kernel)[:1]
-    )
+def check_offsets(file, function):
     listing = run("objdump", "-r", f"--disassemble={function}", file)
     entry = int(re.search(rf"^(\w+) <{function}>:", listing, re.MULTILINE)[1], 16)
     compares = re.findall(
         r"^ *(\w+):\t.*\tcmp +\$.*\n(?:.*R_X86.*\n)?.*\tjae ", listing, re.MULTILINE
     )
     assert compares, listing
-    for compare in compares:
-        assert FORMS[backend].match(probe.guest.peek(start + int(compare, 16) - entry, 13))
+    return [int(compare, 16) - entry for compare in compares]
+
+
+@pytest.mark.parametrize("function", ["read_load8", "strlen"])
+def test_checks_are_rewritten(probe, backend, function, protected_kernel):
+    start = probe.guest.symbols(function)[function]
+    driver, _ = probe.files(protected_kernel)
+    file = protected_kernel.tree / "vmlinux" if function == "strlen" else driver
+    for offset in check_offsets(file, function):
+        assert FORMS[backend].match(probe.guest.peek(start + offset, 13))
+
+
+@pytest.mark.parametrize(("optimised", "opcode"), [(0, b"\xcc"), (1, b"\xe9")], ids=["int3", "jmp"])
+def test_check_under_a_kprobe(probe, optimised, opcode, protected_kernel):
+    guest = probe.guest
+    start = guest.symbols("read_load8")["read_load8"]
+    driver, _ = probe.files(protected_kernel)
+    guest.run(f"cd /sys/kernel/tracing; echo {optimised} > /proc/sys/debug/kprobes-optimization")
+    for offset in check_offsets(driver, "read_load8"):
+        guest.run(f"""cd /sys/kernel/tracing
+            echo p:hit read_load8+{offset} > kprobe_events; echo 1 > events/kprobes/hit/enable""")
+        try:
+            assert eventually(lambda at=start + offset: guest.peek(at, 1) == opcode)
+            result = guest.attempt(f"taskset 1 probe load8 {probe.targets['kernel-code']:#x}")
+            assert (result.killed, result.violations) == (True, 1), str(result)
+            result = guest.attempt(f"taskset 1 probe load8 {probe.targets['kernel-data']:#x}")
+            assert_read(result, b"Linux ve")
+            hits_and_misses = guest.output("cat /sys/kernel/tracing/kprobe_profile").split()[1:]
+            assert hits_and_misses == ["2", "0"]
+        finally:
+            guest.run("cd /sys/kernel/tracing; echo 0 > events/enable; echo > kprobe_events")
 
 
 @pytest.mark.parametrize("target", CODE)

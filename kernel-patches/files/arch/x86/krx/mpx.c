@@ -103,6 +103,9 @@ bool krx_handle_bound_trap(struct pt_regs *regs)
 	if (user_mode(regs))
 		return false;
 
+	/* Ends the single step, if a kprobe is on this check. */
+	kprobe_page_fault(regs, X86_TRAP_BR);
+
 	/* Only the self-test has an entry. */
 	if (!fixup_exception(regs, X86_TRAP_BR, 0, 0))
 		krx_stop_read(regs);
