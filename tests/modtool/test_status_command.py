@@ -98,3 +98,48 @@ def test_the_compiler_that_an_image_names_is_never_run(image, on_host):
     status = on_host("status", "--json").json
     assert (status["state"], status["toolchain"]["state"]) == ("offline", "untested")
     assert not image.path("/ran").exists()
+
+
+def offer(host, *releases, name="mirror_dists_stable_main_binary-amd64_Packages"):
+    stanzas = [f"Package: linux-image-{release}\nVersion: 1\n" for release in releases]
+    host.write({f"/var/lib/apt/lists/{name}": "\n".join(stanzas)})
+
+
+def test_a_newer_kernel_in_apts_lists_is_a_warning(host, on_host):
+    offer(host, "6.12.9+deb12-amd64", "6.12-amd64")
+    assert on_host("status").stderr == ""
+    offer(host, "6.12.100+deb12-amd64", NEWER_STOCK, name="security_Packages")
+    warning = on_host("status").stderr
+    assert "has Linux 6.12.100," in warning
+    assert "kernel, 6.12.9;" in warning
+    expected = {"ours": "6.12.9", "distribution": "6.12.100"}
+    assert on_host("status", "--json").json["newer_kernel"] == expected
+
+
+@pytest.mark.parametrize(
+    "release", ["6.12.8+deb12-amd64", "6.12.10+krx1-amd64", "6.16.3+bpo-amd64", "6.12.\x1b[0m"]
+)
+def test_other_offers_are_no_warning(host, on_host, release):
+    offer(host, release)
+    assert on_host("status", "--json").json["newer_kernel"] is None
+
+
+def test_a_newer_stock_kernel_counts_until_it_is_removed(host, on_host):
+    release = "6.17.1-300.fc43.x86_64"
+    host.install_kernel(release, {})
+    assert on_host("status", "--json", status=1).json["newer_kernel"]["distribution"] == "6.17.1"
+    host.path(f"/boot/vmlinuz-{release}").unlink()
+    assert on_host("status", "--json").json["newer_kernel"] is None
+
+
+def test_an_update_counts_once_it_runs(host, on_host):
+    offer(host, NEWER_STOCK)
+    host.install_kernel("6.12.10+krx1-amd64", {})
+    assert on_host("status", "--json").json["newer_kernel"]["ours"] == "6.12.9"
+    host.boot("6.12.10+krx1-amd64")
+    assert on_host("status", "--json").json["newer_kernel"] is None
+
+
+def test_an_images_next_kernel_is_compared(image, on_host):
+    offer(image, NEWER_STOCK)
+    assert on_host("status", "--json").json["newer_kernel"]["distribution"] == "6.12.10"

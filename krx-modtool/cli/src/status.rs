@@ -185,6 +185,13 @@ impl Status {
         status
     }
 
+    /// The kR^X kernel that runs, or else the one that will.
+    pub fn krx_release(&self) -> Option<&str> {
+        let running = self.running.iter().filter(|running| running.krx).map(|it| &it.release);
+        let next = self.next_boot.iter().filter(|next| next.krx).map(|it| &it.release);
+        running.chain(next).next().map(String::as_str)
+    }
+
     fn kernel_concerns(&self) -> Vec<String> {
         let mut concerns = Vec::new();
         match &self.running {

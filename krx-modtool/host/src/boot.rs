@@ -45,10 +45,7 @@ fn release_of(root: &Root, image: &str) -> Option<String> {
 }
 
 fn newest_bootable(root: &Root) -> Option<String> {
-    kernel::installed(root).into_iter().rfind(|release| {
-        root.exists(format!("/boot/vmlinuz-{release}"))
-            || root.exists(format!("{}/vmlinuz", kernel::directory(root, release)))
-    })
+    kernel::installed(root).into_iter().rfind(|release| kernel::has_image(root, release))
 }
 
 /// The entries of the Boot Loader Specification, newest first, as Fedora's GRUB lists them.

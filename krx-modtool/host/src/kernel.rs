@@ -45,6 +45,13 @@ pub fn installed(root: &Root) -> Vec<String> {
     releases
 }
 
+/// A removed kernel may leave its module directory behind.
+#[must_use]
+pub fn has_image(root: &Root, release: &str) -> bool {
+    root.exists(format!("/boot/vmlinuz-{release}"))
+        || root.exists(format!("{}/vmlinuz", directory(root, release)))
+}
+
 /// The module files of a release, and the directories that could not be read.
 #[must_use]
 pub fn module_files(root: &Root, release: &str) -> (Vec<String>, Vec<(String, io::Error)>) {

@@ -3,6 +3,7 @@
 //! a [`Root`], so that the same code reads the live system, a mounted image and a test's tree.
 
 pub mod boot;
+pub mod distribution;
 pub mod dkms;
 pub mod gate;
 pub mod grub;

@@ -2,21 +2,38 @@
 //! `krx-modtool status`
 
 use krx_host::boot::Source;
+use krx_host::distribution::{self, NewerKernel};
 use krx_host::policy::HostPolicy;
 use krx_host::toolchain::{State, Toolchain};
 use krx_policy::Mode;
+use serde::Serialize;
 
 use crate::args;
 use crate::output::{Exit, Outcome, Text, now, warn};
 use crate::status::{PolicyStatus, Running, Status};
 
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    newer_kernel: Option<NewerKernel>,
+}
+
 pub fn run(options: &args::Status, text: &mut Text) -> Outcome {
     let root = options.target.root()?;
     let status = Status::read(&root, &HostPolicy::load(&root), now());
+    let newer_kernel =
+        status.krx_release().and_then(|ours| distribution::newer_kernel(&root, ours));
     if options.format.json {
-        text.json("krx-status", &status);
+        text.json("krx-status", &Document { status: &status, newer_kernel });
     } else {
         status.policy.warnings.iter().for_each(warn);
+        if let Some(NewerKernel { ours, distribution }) = newer_kernel {
+            warn(format_args!(
+                "the distribution has Linux {distribution}, whose fixes may be missing from this \
+                 kR^X kernel, {ours}; install and boot a newer one"
+            ));
+        }
         describe(&status, text);
     }
     Ok(if status.concerns.is_empty() { Exit::Success } else { Exit::Findings })
