@@ -24,7 +24,7 @@ ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_comp
 
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
-.PHONY: help demo test plugin modtool kernel debs rpms bench lint clean test-long test-boot test-csmith \
+.PHONY: help demo test plugin modtool kernel update debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
 	bench-diversity bench-shuffle bench-native bench-suite bench-quick \
 	test-kernels all-kernels
@@ -48,6 +48,9 @@ modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
 
 kernel: deps-plugin+modtool+kernel plugin modtool ## build and verify build/kernel/mini, or with PROFILE=NAME, mini-NAME
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
+
+update: deps-plugin+modtool+kernel+update plugin modtool ## move the patches to a newer 6.12, and name conflicts and unproven reads
+	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) update
 
 debs: deps-modtool+debs$(if $(SUITE),,+plugin+kernel+debs_here) ## build the Debian packages and an apt repository in build/dist
 	@FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) scripts/build-debs.sh $(BUILD)/debs $(DIST)

@@ -16,6 +16,7 @@ MODTOOL ?= $(BUILD)/bin/krx-modtool
 # Orders the blocks in each function. The same seed gives the same objects.
 SEED ?= $(BUILD)/kernel.seed
 JOBS ?= $(shell nproc)
+SERIES := patches
 
 PROFILES := $(subst +, ,$(PROFILE))
 SOURCE := $(BUILD)/linux
@@ -49,7 +50,7 @@ KBUILD_ARGUMENTS += $(if $(PACKAGED)$(PROFILE),,KCFLAGS=-g1)
 MAKEOVERRIDES :=
 unexport BUILD FLAVOUR PROFILE DESTDIR CFLAGS CPPFLAGS CXXFLAGS LDFLAGS
 
-.PHONY: kernel config source release install-image install-headers install-debug lint
+.PHONY: kernel config source update release install-image install-headers install-debug lint
 
 kernel: config $(SEED)
 	@echo "  KBUILD  $(TREE)"
@@ -67,7 +68,11 @@ config: source
 	@echo '$(LOCAL_VERSION)' >$(TREE)/localversion
 
 source:
-	@./prepare-source.sh $(KERNEL_TARBALL) $(SOURCE)
+	@./prepare-source.sh $(KERNEL_TARBALL) $(SOURCE) $(SERIES)
+
+update:
+	@./update.sh $(KERNEL_TARBALL) $(SOURCE) $(TREE) \
+		$(foreach name,BUILD FLAVOUR PROFILE KERNEL_TARBALL KERNEL_CC PLUGIN MODTOOL SEED JOBS,$(name)=$($(name)))
 
 release:
 	@version=$$(./source-version.sh $(KERNEL_TARBALL)) && echo "$$version$(LOCAL_VERSION)"

@@ -27,13 +27,16 @@ verify() {
 	if ((status)); then
 		grep -v ': reviewed (' <<<"$report" >&2
 		echo "$0: give these reads a check, or an entry in arch/x86/krx/reviewed.S" >&2
-		return 1
+	else
+		echo "  VERIFY  ${report##*$'\n'}"
 	fi
-	echo "  VERIFY  ${report##*$'\n'}"
 
 	mapfile -t modules < <(sed 's/\.o$/.ko/' modules.order)
-	((${#modules[@]})) || return 0
-	"$here/verify_modules.py" --modtool "$modtool" --system-map System.map "${modules[@]}"
+	if ((${#modules[@]})); then
+		"$here/verify_modules.py" --modtool "$modtool" --system-map System.map \
+			"${modules[@]}" || return
+	fi
+	return "$status"
 }
 
 if ! verify; then

@@ -59,13 +59,16 @@ want() {
 		wanted+=(linux-source-6.12 bc bison ccache flex kmod libelf-dev libssl-dev patch perl
 			openssl python3 rsync xz-utils zstd)
 		;;
+	update)
+		wanted+=(quilt)
+		;;
 	guest)
 		wanted+=(busybox-static cpio kmod python3 qemu-system-x86)
 		;;
 	test)
 		wanted+=(csmith libcsmith-dev e2fsprogs openssl ovmf python3-jsonschema
 			python3-matplotlib python3-pyelftools python3-pytest python3-pytest-xdist
-			rpm sbsigntool systemd time udev)
+			quilt rpm sbsigntool systemd time udev)
 		;;
 	tools)
 		wanted+=(bpftrace kexec-tools linux-perf makedumpfile)
@@ -107,8 +110,8 @@ want() {
 		fi
 		;;
 	*)
-		die "no group is named '$1': choose from plugin, modtool, kernel, guest, test, tools," \
-			"bench, gadgets, native, long, debs, debs_here, rpms, packages, lint"
+		die "no group is named '$1': choose from plugin, modtool, kernel, update, guest, test," \
+			"tools, bench, gadgets, native, long, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }
