@@ -10,6 +10,10 @@ PROFILE ?=
 PACKAGED ?=
 REVISION ?= $(lastword $(file < revision))
 KERNEL_TARBALL ?= /usr/src/linux-source-6.12.tar.xz
+# What the flavour's fragment is applied to, plain or compressed with xz.
+BASE_CONFIG ?= $(DEBIAN_CONFIG_$(FLAVOUR))
+DEBIAN_CONFIG_cloud := /usr/src/linux-config-6.12/config.amd64_none_cloud-amd64.xz
+DEBIAN_CONFIG_generic := /usr/src/linux-config-6.12/config.amd64_none_amd64.xz
 KERNEL_CC ?= gcc
 PLUGIN ?= $(BUILD)/plugin/krx.so
 MODTOOL ?= $(BUILD)/bin/krx-modtool
@@ -21,7 +25,7 @@ SERIES := patches
 PROFILES := $(subst +, ,$(PROFILE))
 SOURCE := $(BUILD)/linux
 TREE := $(BUILD)/kernel/$(FLAVOUR)$(if $(PROFILE),-$(PROFILE))$(if $(PACKAGED),-packaged)
-FRAGMENTS := configs/$(FLAVOUR).config $(if $(PACKAGED),configs/packaged/$(FLAVOUR).config) \
+FRAGMENTS := configs/$(FLAVOUR).config $(if $(PACKAGED),$(wildcard configs/packaged/$(FLAVOUR).config)) \
 	$(PROFILES:%=configs/profiles/%.config)
 LOCAL_VERSION := +krx$(REVISION)$(addprefix -,$(filter-out generic,$(FLAVOUR)))-amd64
 
@@ -64,7 +68,8 @@ $(BUILD)/%.seed:
 
 # The release is not in .config, so that a new revision changes few objects.
 config: source
-	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) ./configure.sh $(SOURCE) $(TREE) $(FRAGMENTS)
+	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) BASE_CONFIG=$(BASE_CONFIG) \
+		./configure.sh $(SOURCE) $(TREE) $(FRAGMENTS)
 	@echo '$(LOCAL_VERSION)' >$(TREE)/localversion
 
 source:
@@ -72,7 +77,7 @@ source:
 
 update:
 	@./update.sh $(KERNEL_TARBALL) $(SOURCE) $(TREE) \
-		$(foreach name,BUILD FLAVOUR PROFILE KERNEL_TARBALL KERNEL_CC PLUGIN MODTOOL SEED JOBS,$(name)=$($(name)))
+		$(foreach name,BUILD FLAVOUR PROFILE KERNEL_TARBALL BASE_CONFIG KERNEL_CC PLUGIN MODTOOL SEED JOBS,$(name)=$($(name)))
 
 release:
 	@version=$$(./source-version.sh $(KERNEL_TARBALL)) && echo "$$version$(LOCAL_VERSION)"

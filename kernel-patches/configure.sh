@@ -3,7 +3,8 @@
 #
 # usage: configure.sh SOURCE OUTPUT FRAGMENT...
 #
-# Configure OUTPUT as allnoconfig plus the fragments, of which the later win.
+# Configure OUTPUT as the file BASE_CONFIG, or else allnoconfig, plus the
+# fragments, of which the later win.
 # Kconfig drops an option with unmet dependencies in silence; this does not.
 set -eu
 
@@ -11,16 +12,33 @@ source=$1
 output=$2
 shift 2
 
-mkdir -p "$output"
-wanted=$output/fragments.config
-cat "$@" | awk '
+merge() {
+	awk '
 	/^CONFIG_[A-Za-z0-9_]+=/ { name = $0; sub(/=.*/, "", name) }
 	/^# CONFIG_[A-Za-z0-9_]+ is not set$/ { name = $2 }
 	name { if (!(name in line)) order[n++] = name; line[name] = $0; name = "" }
-	END { for (i = 0; i < n; i++) print line[order[i]] }' >"$wanted"
+	END { for (i = 0; i < n; i++) print line[order[i]] }' "$@"
+}
 
-"${MAKE:-make}" -s -C "$source" O="$output" CC="${KERNEL_CC:-gcc}" RUSTC=false BINDGEN=false \
-	KCONFIG_ALLCONFIG="$wanted" allnoconfig
+kconfig() {
+	"${MAKE:-make}" -s -C "$source" O="$output" CC="${KERNEL_CC:-gcc}" RUSTC=false BINDGEN=false "$@"
+}
+
+mkdir -p "$output"
+wanted=$output/fragments.config
+merge "$@" >"$wanted"
+
+if [ -z "${BASE_CONFIG-}" ]; then
+	kconfig KCONFIG_ALLCONFIG="$wanted" allnoconfig
+elif base=$(xz --decompress --force --stdout -- "$BASE_CONFIG") &&
+	printf '%s\n' "$base" | grep -qx CONFIG_X86_64=y; then
+	printf '%s\n' "$base" | merge - "$wanted" >"$output/.config"
+	kconfig olddefconfig
+else
+	echo "$0: $BASE_CONFIG is no x86-64 kernel configuration:" \
+		"install linux-config-6.12, or set BASE_CONFIG" >&2
+	exit 1
+fi
 
 if grep '^CONFIG_' "$wanted" | grep -vxFf "$output/.config" >&2 ||
 	sed -n 's/^# \(CONFIG_[^ ]*\) is not set$/^\1=/p' "$wanted" |

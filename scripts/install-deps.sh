@@ -56,8 +56,8 @@ want() {
 		fi
 		;;
 	kernel)
-		wanted+=(linux-source-6.12 bc bison ccache flex kmod libelf-dev libssl-dev patch perl
-			openssl python3 rsync xz-utils zstd)
+		wanted+=(linux-config-6.12 linux-source-6.12 bc bison ccache flex kmod libelf-dev
+			libssl-dev openssl pahole patch perl python3 rsync xz-utils zstd)
 		;;
 	update)
 		wanted+=(quilt)
