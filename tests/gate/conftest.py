@@ -66,8 +66,9 @@ def files(protected_kernel, tmp_path_factory):
 @pytest.fixture(scope="session")
 def start(protected_kernel, files):
     @contextmanager
-    def start_guest(parameters=""):
-        with boot(protected_kernel, Machine(parameters=parameters), files.values()) as guest:
+    def start_guest(parameters="", **machine):
+        machine = Machine(parameters=parameters, **machine)
+        with boot(protected_kernel, machine, files.values()) as guest:
             guest.run("cp /usr/sbin/krx-modtool /bin/real-helper")
             yield guest
 

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from gate_control import load, replace_helper, set_policy, sha256, verdict
+from harness import log
 
 ROUTES = {
     "insmod": "insmod /lib/modules/*/krx_sample_00.ko",
@@ -109,10 +110,21 @@ def test_import_taken_for_data_must_not_be_code(guest):
     assert result.status == errno.EPERM
     assert "module krx_mistyped refused: import-is-code: kfree;" in result.log
 
-    set_policy(guest, "audit")
-    code = guest.peek(guest.symbols("kfree")["kfree"], 4)
-    assert f"kfree starts with {code[::-1].hex()}" in load(guest, "mistyped").log
-    assert verdict(guest, "krx_mistyped")[0] == "audited"
+
+def test_import_taken_for_data_leaks_code_once_admitted(start):
+    with start(backend="sfi") as guest:
+        set_policy(guest, "audit")
+        code = guest.peek(guest.symbols("kfree")["kfree"], 4)
+        assert f"kfree starts with {code[::-1].hex()}" in load(guest, "mistyped").log
+        assert verdict(guest, "krx_mistyped")[0] == "audited"
+
+
+def test_protection_key_stops_an_admitted_read(start):
+    with start(backend="pks") as guest:
+        set_policy(guest, "audit")
+        said = load(guest, "mistyped").log
+        assert [violation.module for violation in log.violations(said)] == ["krx_mistyped"]
+        assert "kfree starts with" not in said
 
 
 def test_module_name_stays_text_in_the_log(guest):

@@ -8,7 +8,7 @@ import pytest
 from harness.guest import boot
 from harness.host import ROOT
 from harness.kernel import Kernel
-from harness.qemu import Machine
+from harness.qemu import DEFAULT_BACKEND, Machine
 
 NOT_EXECUTABLE = "kernel tried to execute NX-protected page"
 READ_ONLY = "supervisor write access in kernel mode"
@@ -28,6 +28,11 @@ PERMISSIONS = {
     "ACCESS_USERSPACE": "supervisor read access in kernel mode",
     "ACCESS_NULL": "NULL pointer dereference",
 }
+if DEFAULT_BACKEND == "pks":
+    # The key also stops a module without checks, here when it copies the function to run.
+    PERMISSIONS |= dict.fromkeys(
+        ["EXEC_DATA", "EXEC_STACK", "EXEC_KMALLOC", "EXEC_VMALLOC"], COPIES_CODE
+    )
 USER_COPIES = dict.fromkeys(
     [
         "USERCOPY_SLAB_SIZE_TO",
