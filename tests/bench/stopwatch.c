@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 #define LOOP_INSTRUCTIONS 200000L
-#define LOOPS 50
+/* Enough that one run of periodic work does not pass for a busy kernel. */
+#define LOOPS 1000
 
 static long now_ns(void)
 {
