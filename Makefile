@@ -65,9 +65,11 @@ test-long: deps-plugin+modtool+kernel+guest+test+tools+long modtool all-kernels 
 test-boot: deps-plugin+modtool+kernel+guest+test+tools modtool all-kernels ## boot each level by BIOS and UEFI, and the default 200 times
 	$(PYTEST) -m long tests/guest
 
-test-backends: deps-plugin+modtool+kernel+guest+test modtool test-kernels ## run the quick guest tests with pks and with mpx
-	KRX_BACKEND=pks $(PYTEST) $(PARALLEL) tests/guest tests/gate
-	KRX_BACKEND=mpx $(PYTEST) $(PARALLEL) tests/guest tests/gate
+test-backends: deps-plugin+modtool+kernel+guest+test+tools modtool test-kernels ## run the guest tests with pks and with mpx
+	set -e; for backend in pks mpx; do \
+		KRX_BACKEND=$$backend $(PYTEST) $(PARALLEL) tests/guest tests/gate; \
+		KRX_BACKEND=$$backend $(PYTEST) $(PARALLEL) -m long -k 'not decoy and not level' \
+			$(patsubst %,tests/guest/test_%.py,tools stack_switches symbolize); done
 
 test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random programs with and without the plugin
 	$(PYTEST) -m long -k csmith tests/plugin
