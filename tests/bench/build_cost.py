@@ -13,8 +13,10 @@ def measure(kernels: list[Kernel]) -> dict[Kernel, float]:
     """Milliseconds. The kernels take turns file by file, so that the host's load hits all alike."""
     milliseconds = dict.fromkeys(kernels, 0.0)
     with tempfile.TemporaryDirectory() as directory:
-        for name in SAMPLE:
-            for kernel in kernels:
+        for turn, name in enumerate(SAMPLE):
+            # Whichever kernel goes first is charged a few percent more.
+            first = turn % len(kernels)
+            for kernel in kernels[first:] + kernels[:first]:
                 command = recorded_command(kernel.tree, name, Path(directory, "sample.o"))
                 # The default tree alone has line tables, for the tests' sake.
                 milliseconds[kernel] += 1000 * user_seconds([*command, "-g0"], kernel.tree)
