@@ -12,13 +12,12 @@ VIOLATION = re.compile(
 PAGE_FAULT = re.compile(r"unable to handle page fault for address: ([0-9a-f]+)\n.*supervisor (\w+)")
 WARNING_OR_WORSE = re.compile(r"^<[0-4]>.*", re.MULTILINE)
 
-# An unpatched kernel says these too: the first four when the host stalls its emulated CPUs,
-# and the fifth when kexec leaves a timer pending.
+# An unpatched kernel says these too: the first three when the host stalls its emulated CPUs,
+# and the fourth when kexec leaves a timer pending.
 NOT_ABOUT_THE_KERNEL = re.compile(
     r"APIC calibration not consistent with PM-Timer"
     r"|hrtimer: interrupt took \d+ ns"
     r"|clocksource: Long readout interval"
-    r"|sched: DL replenish lagged too much"
     r"|Spurious LAPIC timer interrupt on cpu 0"
     r"|krx_probe: loading out-of-tree module taints kernel"
 )
