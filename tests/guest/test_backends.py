@@ -7,6 +7,7 @@ import re
 import pytest
 
 from harness import log, memory
+from harness.guest import boot
 from harness.host import run
 from harness.probe import boot_with_probe
 from harness.qemu import BACKEND_CPUS, Machine
@@ -149,6 +150,23 @@ def test_parameters(protected_kernel, cpu, parameters, chosen, complaint):
         warnings = log.warnings(probe.guest.boot_log)
         assert [complaint in line for line in warnings] == ([True] if complaint else [])
         assert_protects(probe)
+
+
+def test_ftrace_s_search_of_all_symbols_at_boot_lets_others_run(protected_kernel):
+    # Each lookup opens the key some 40 times. With counted instructions no clock is involved.
+    events = "sched_switch,workqueue_execute_start,workqueue_execute_end"
+    machine = Machine(cpus=1, count_instructions=True, parameters=f"trace_event={events}")
+    with boot(protected_kernel, machine) as guest:
+        search = "/ftrace_check_work_func/,/ftrace_check_work_func/p"
+        first, *between, last = guest.output(
+            f"sed -n '{search}' /sys/kernel/tracing/trace"
+        ).splitlines()
+    assert "execute_start" in first
+    assert "execute_end" in last
+    worker = re.search(r"-(\d+) +\[", first)[1]
+    yields = [line for line in between if re.search(rf"prev_pid={worker} .*prev_state=R", line)]
+    # The first can come from the lock that it takes before the search.
+    assert len(yields) > 1
 
 
 def test_pks_with_isolated_page_tables_verw_and_a_request_not_to_seal(protected_kernel):
