@@ -30,14 +30,18 @@ count_violations() {
 	[ ! -e /sys/kernel/krx ] || read -r violations </sys/kernel/krx/violations
 }
 
-while read -r line; do
-	printf '%b\n' "$line" >/command
-	count_violations
-	before=$violations
-	sh -e /command </dev/null
-	status=$?
-	count_violations
-	printf '@@status %d %d@@' $status $((violations - before))
-	dmesg -r -c
-	echo @@done@@
-done
+# In a process of its own: init gets a signal for each orphan that ends, which
+# would interrupt a reply.
+(
+	while read -r line; do
+		printf '%b\n' "$line" >/command
+		count_violations
+		before=$violations
+		sh -e /command </dev/null
+		status=$?
+		count_violations
+		printf '@@status %d %d@@' $status $((violations - before))
+		dmesg -r -c
+		echo @@done@@
+	done
+)

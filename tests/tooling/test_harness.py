@@ -25,6 +25,12 @@ def test_commands_statuses_and_a_hang(control_kernel):
             guest.run("true")
 
 
+def test_orphans_that_end_do_not_garble_replies(control_kernel):
+    with boot(control_kernel, Machine(cpus=1)) as guest:
+        guest.run("(while :; do kill -CHLD 1; usleep 100; done) >/dev/null 2>&1 &")
+        assert [guest.attempt("exit 3").status for _ in range(100)] == [3] * 100
+
+
 def test_failed_boot_shows_the_console(control_kernel):
     machine = Machine(parameters="rdinit=/missing")
     with pytest.raises(GuestDied, match="Kernel panic"), boot(control_kernel, machine):
