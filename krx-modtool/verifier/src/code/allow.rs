@@ -69,6 +69,8 @@ fn is_listed(mnemonic: M) -> bool {
             | M::Lar | M::Lsl | M::Verr | M::Verw | M::Invlpg | M::Invlpga | M::Invpcid
             | M::Xsave | M::Xsave64 | M::Xsavec | M::Xsavec64 | M::Xsaves | M::Xsaves64
             | M::Xsaveopt | M::Xsaveopt64 | M::Xrstor | M::Xrstor64 | M::Xrstors | M::Xrstors64
+        // Stores to a program's shadow stack
+            | M::Wrussd | M::Wrussq
         // Virtualisation
             | M::Vmcall | M::Vmmcall | M::Vmgexit | M::Tdcall | M::Seamcall
             | M::Vmxon | M::Vmxoff | M::Vmclear | M::Vmptrld | M::Vmptrst | M::Vmread | M::Vmwrite

@@ -90,6 +90,12 @@ fn stores_and_hints_are_not_reads() {
 }
 
 #[test]
+fn a_store_to_a_shadow_stack_neither_needs_nor_gives_a_fact() {
+    accept("wrussq %rax, (%rdi); wrussd %eax, (%rdi)");
+    unchecked("wrussq %rax, (%rdi); bad: mov (%rdi), %rax");
+}
+
+#[test]
 fn what_drivers_use_is_allowed() {
     accept(
         "endbr64; cli; sti; hlt; pause; lfence; mfence; sfence; serialize; stac; clac; cld; wbinvd; cpuid; rdtsc; rdtscp
