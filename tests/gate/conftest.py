@@ -39,7 +39,8 @@ def files(protected_kernel, tmp_path_factory):
     sound = kernel.build_module(HERE / "sample")
     broken = kernel.build_module(HERE / "sample", plugin=False)
     shutil.copy(sound, directory / "sound.ko")
-    shutil.copy(kernel.build_module(HERE / "mistyped"), directory / "mistyped.ko")
+    for name in ("mistyped", "prebuilt"):
+        shutil.copy(kernel.build_module(HERE / name), directory / f"{name}.ko")
     for scheme in ("off", "decoy"):
         other = kernel.build_module(HERE / "sample", scheme=scheme)
         shutil.copy(other, directory / f"scheme-{scheme}.ko")

@@ -55,7 +55,7 @@ class Kernel:
         # Trees in different places may share a name.
         place = zlib.crc32(bytes(self.tree))
         directory = BUILD / "tests" / f"{self.tree.name}-{place:08x}" / name
-        files = [source / "Kbuild", *source.glob("Makefile"), *source.glob("*.[ch]")]
+        files = [source / "Kbuild", *source.glob("Makefile"), *source.glob("*.[chS]")]
 
         def build() -> None:
             # kbuild writes its output beside the source, so it gets a copy.

@@ -133,6 +133,16 @@ def test_a_preflight_judges_only_third_party_modules(image, audit):
     assert audit("--kernel", KRX)["summary"]["passed"] == 1
 
 
+def test_prebuilt_objects_in_a_dkms_package_are_named(image, audit):
+    image.install_kernel(STOCK, {})
+    image.boot(STOCK)
+    image.install_dkms("gpu/1", "gpu", broken("gpu"), STOCK)
+    image.write({"/usr/src/gpu-1/core.o_binary": "", "/usr/src/gpu-1/start.S": ""})
+    image.path("/var/lib/dkms/gpu/1/source").symlink_to("/usr/src/gpu-1")
+    (module,) = audit(status=1)["modules"]
+    assert "prebuilt objects, which the plugin cannot reach: core.o_binary;" in module["advice"]
+
+
 def test_rpm_knows_the_owner(host, audit):
     files = {f"usr{MODULES}/extra/a.ko": broken()}
     host.write({f"{MODULES}/extra/a.ko": broken(), "/a.rpm": rpm(files, "w9.gzdio")})

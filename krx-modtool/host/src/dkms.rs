@@ -32,13 +32,19 @@ impl Build {
     #[must_use]
     pub fn beyond_the_plugin(&self, root: &Root) -> Vec<String> {
         let source = format!("{TREE}/{}/{}/source", self.package, self.version);
-        let is_beyond = |path: &String| {
-            let extension = Path::new(path).extension().and_then(|extension| extension.to_str());
-            matches!(extension, Some("S" | "s" | "o" | "a" | "o_binary" | "o_shipped"))
-        };
+        let is_beyond = |path: &String| is_prebuilt(path) || matches!(extension(path), "S" | "s");
         let files = root.files_below(&source, &[]).0.into_iter().filter(is_beyond);
         files.map(|path| path[source.len() + 1..].to_owned()).collect()
     }
+}
+
+fn extension(path: &str) -> &str {
+    Path::new(path).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
+
+#[must_use]
+pub fn is_prebuilt(path: &str) -> bool {
+    matches!(extension(path), "o" | "a" | "o_binary" | "o_shipped")
 }
 
 #[must_use]

@@ -58,7 +58,7 @@ pub fn verify(file: &[u8]) -> Result<Report, Error> {
     let returns = returns::prove(&program, &mut faults);
     let diversity = Diversity::measure(&program, !faults.may_hold(Rule::BadUnit));
     let mut report =
-        Report::new(&image, faults, program.statistics, diversity, returns, &data_imports);
+        Report::new(&image, &units, faults, program.statistics, diversity, returns, &data_imports);
     reviewed::apply(&image, &mut report)?;
     Ok(report)
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The verdict, and how places in the file get their names.
 
-use crate::elf::{Anchor, Image, Place, text};
+use crate::elf::{Anchor, Image, Place, Units, text};
 use crate::{Diversity, MAX_FINDINGS, Returns, Reviewed, Rule};
 
 /// What [`crate::verify`] found.
@@ -39,6 +39,8 @@ pub struct Finding {
     pub function_offset: u64,
     /// What is wrong here, in a few words.
     pub detail: String,
+    /// Whether the plugin compiled some of this module's code, and not this.
+    pub is_foreign: bool,
 }
 
 /// The size of what was verified.
@@ -68,6 +70,7 @@ impl Report {
 
     pub(crate) fn new(
         image: &Image,
+        units: &Units,
         faults: Faults,
         statistics: Statistics,
         diversity: Diversity,
@@ -81,8 +84,17 @@ impl Report {
             imports.iter().map(|&anchor| text(image.anchor_name(anchor))).collect();
         data_imports.sort_unstable();
         data_imports.dedup();
+        let has_compiled_code = units.listed.iter().any(|unit| unit.entry.is_some());
+        let named = |fault: &Fault| {
+            let mut finding = fault.named(image);
+            finding.is_foreign = has_compiled_code
+                && finding.function.is_some()
+                && finding.rule != Rule::BadUnit
+                && units.listed_around(fault.runs_at).is_none();
+            finding
+        };
         Self {
-            findings: listed.iter().map(|fault| fault.named(image)).collect(),
+            findings: listed.iter().map(named).collect(),
             findings_omitted: faults.omitted,
             reviewed: Vec::new(),
             statistics,
@@ -131,6 +143,7 @@ impl Fault {
             function_offset: function
                 .map_or(self.place.offset, |function| self.runs_at.offset - function.place.offset),
             detail,
+            is_foreign: false,
         }
     }
 }

@@ -71,6 +71,7 @@ pub(crate) fn apply(image: &Image, report: &mut Report) -> Result<(), Error> {
             function: Some(entry.function),
             function_offset: 0,
             detail,
+            is_foreign: false,
         });
     }
     report.findings.sort_by_key(|finding| (finding.section_index, finding.offset));

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use krx_containers::module_name;
+use krx_host::dkms::is_prebuilt;
 use krx_host::owner::{Owner, Owners};
 use krx_host::policy::HostPolicy;
 use krx_host::{Root, kernel};
@@ -63,6 +64,9 @@ pub struct Record {
     /// Whether it holds any check, and so has been through the plugin.
     #[serde(skip)]
     instrumented: bool,
+    /// The functions with findings that were linked to compiled code, and not compiled.
+    #[serde(skip)]
+    foreign: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -96,6 +100,7 @@ impl Record {
             shortfall_fix: None,
             data_imports: Vec::new(),
             instrumented: false,
+            foreign: BTreeSet::new(),
         };
         let report = found.module.clone().map_err(|error| error.to_string()).and_then(verify);
         match &report {
@@ -112,6 +117,8 @@ impl Record {
                 }
                 record.data_imports.clone_from(&report.data_imports);
                 record.instrumented = report.statistics.checks > 0;
+                let foreign = report.findings.iter().filter(|finding| finding.is_foreign);
+                record.foreign = foreign.filter_map(|finding| finding.function.clone()).collect();
             }
             Err(error) => {
                 record.verdict = Verdict::Unverifiable;
@@ -257,9 +264,19 @@ impl<'a> Judge<'a> {
         }
         match &record.owner {
             _ if record.error.is_some() => "reinstall or rebuild the module".to_owned(),
+            Some(Owner { beyond_the_plugin, .. }) if beyond_the_plugin.iter().any(|file| is_prebuilt(file)) => format!(
+                "its source holds prebuilt objects, which the plugin cannot reach: {}; ask their supplier \
+                 for a build against the kR^X headers, or add an exception",
+                some_of(beyond_the_plugin.iter().filter(|file| is_prebuilt(file)))
+            ),
             Some(Owner { beyond_the_plugin, .. }) if !beyond_the_plugin.is_empty() => format!(
                 "a rebuild may not be enough: the plugin cannot reach {}; port those, or add an exception",
                 some_of(beyond_the_plugin)
+            ),
+            _ if !record.foreign.is_empty() => format!(
+                "it links assembly or a prebuilt object, with {}; give assembly its checks, compile an \
+                 object from source, or add an exception",
+                some_of(&record.foreign)
             ),
             _ if record.instrumented || record.rules.contains(IMPORT_IS_CODE.name) => {
                 "its source needs a change; pass the findings to its author, or add an exception".to_owned()

@@ -16,6 +16,7 @@ use crate::required::Required;
 use crate::rules::UNVERIFIABLE;
 
 const GREETING: &str = "krx-gate 1";
+const FOREIGN_NOTE: &str = " (assembly or a prebuilt object)";
 const MAX_REQUEST_LINE: u64 = 128;
 const MAX_DETAIL: usize = 160;
 const MAX_ANSWER: usize = 1 << 20;
@@ -85,7 +86,8 @@ fn admit(report: &Report, required: Required) -> Result<Vec<String>, Refusal> {
             0 => String::new(),
             more => format!(" and {more} more"),
         };
-        let detail = ascii(&first.location(), MAX_DETAIL - more.len()) + &more;
+        let rest = format!("{}{more}", if first.is_foreign { FOREIGN_NOTE } else { "" });
+        let detail = ascii(&first.location(), MAX_DETAIL - rest.len()) + &rest;
         return Err(Refusal { rule: first.rule.name(), detail });
     }
     if let Some(shortfall) = required.shortfalls(report).next() {
