@@ -54,7 +54,7 @@ KBUILD_ARGUMENTS += $(if $(PACKAGED)$(PROFILE),,KCFLAGS=-g1)
 MAKEOVERRIDES :=
 unexport BUILD FLAVOUR PROFILE DESTDIR CFLAGS CPPFLAGS CXXFLAGS LDFLAGS
 
-.PHONY: kernel config source update release install-image install-headers install-debug lint
+.PHONY: kernel config source update release base-config install-image install-headers install-debug lint
 
 kernel: config $(SEED)
 	@echo "  KBUILD  $(TREE)"
@@ -81,6 +81,10 @@ update:
 
 release:
 	@version=$$(./source-version.sh $(KERNEL_TARBALL)) && echo "$$version$(LOCAL_VERSION)"
+
+# Prints what the flavour starts from, which for mini is nothing.
+base-config:
+	@$(if $(BASE_CONFIG),xz --decompress --force --stdout -- $(BASE_CONFIG))
 
 install-image install-headers install-debug: install-%:
 	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) MODTOOL=$(MODTOOL) HEADERS=$(HEADERS) \

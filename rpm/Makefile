@@ -13,6 +13,8 @@ PROFILE ?=
 REVISION ?= $(lastword $(file < ../kernel-patches/revision))
 KERNEL_TARBALL ?= /usr/src/linux-source-6.12.tar.xz
 KERNEL_CC ?= gcc
+# The configuration that cloud and generic start from; by default, Debian's.
+BASE_CONFIG ?=
 DIST ?= $(BUILD)/dist/rpm
 RPM_KEY ?=
 RPMBUILD_FLAGS ?=
@@ -68,7 +70,8 @@ $(PACKAGES:=.src): %.src: sources
 	install -D -m 644 -t $(DIST)/source $(TOP)/$*/SRPMS/*.src.rpm
 
 krx-modtool.src: private FILL_IN := -e '/@BUNDLED@/{r $(TOP)/bundled' -e 'd}'
-$(KERNEL).src: private FILL_IN = -e 's/@KERNEL@/$(KERNEL)/; s/@FLAVOUR@/$(FLAVOUR)/' \
+$(KERNEL).src: private FILL_IN = -e 's/@HAS_BASE@/$(if $(filter mini,$(FLAVOUR)),0,1)/' \
+	-e 's/@KERNEL@/$(KERNEL)/; s/@FLAVOUR@/$(FLAVOUR)/' \
 	-e 's/@PROFILE@/$(PROFILE)/; s/@LOCAL_VERSION@/$(LOCAL_VERSION)/' \
 	-e "s/@LINUX_VERSION@/$$(cut -d+ -f1 $(TOP)/release)/; s/@TARBALL@/$(notdir $(KERNEL_TARBALL))/"
 
@@ -77,6 +80,8 @@ sources:
 	mkdir -p $(TOP)/stage $(TOP)/SOURCES $(TOP)/SPECS
 	$(MAKE) -s --no-print-directory -C ../kernel-patches FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) \
 		PACKAGED=1 KERNEL_TARBALL=$(abspath $(KERNEL_TARBALL)) release >$(TOP)/release
+	$(MAKE) -s --no-print-directory -C ../kernel-patches FLAVOUR=$(FLAVOUR) \
+		$(if $(BASE_CONFIG),BASE_CONFIG=$(abspath $(BASE_CONFIG))) base-config >$(TOP)/SOURCES/base.config
 	install -m 644 $(KERNEL_TARBALL) $(TOP)/SOURCES
 	../scripts/stage-source.sh $(TOP)/stage/$(SOURCE)
 	$(TAR) -f $(TOP)/SOURCES/$(SOURCE).tar.gz $(addprefix --exclude=$(SOURCE)/,$(VENDORED)) $(SOURCE)

@@ -15,6 +15,7 @@ DEBIAN = {
     "cloud": Path("/usr/src/linux-config-6.12/config.amd64_none_cloud-amd64.xz"),
     "generic": Path("/usr/src/linux-config-6.12/config.amd64_none_amd64.xz"),
 }
+AS_IN_FEDORA = b"CONFIG_HIBERNATION=y\nCONFIG_KEXEC_JUMP=y\nCONFIG_KGDB=y\nCONFIG_RUST=y\n"
 
 
 def configure(tree, base, *fragments):
@@ -45,7 +46,7 @@ def test_each_difference_from_debian_has_its_reason(tmp_path, flavour):
 def test_base_may_be_a_plain_file(tmp_path):
     base = tmp_path / "supplied.config"
     debians = lzma.decompress(DEBIAN["cloud"].read_bytes())
-    base.write_bytes(debians + b'CONFIG_DEFAULT_HOSTNAME="supplied"\n')
+    base.write_bytes(debians + b'CONFIG_DEFAULT_HOSTNAME="supplied"\n' + AS_IN_FEDORA)
     ours = configure(tmp_path, base, FRAGMENT, PATCHES / "configs/profiles/trial.config")
     assert ours["DEFAULT_HOSTNAME"] == '"supplied"'
     assert ours["KRX"] == "y"
