@@ -7,7 +7,7 @@ use super::lift::{Limits, lift_common};
 use super::lift_rare::lift_rare;
 use super::op::{Effect, Flow, OUTSIDE, Op, OpId, mark};
 use super::operands::Operands;
-use super::{Program, Span};
+use super::{Program, Span, untrain};
 use crate::elf::{ABSOLUTE, Address, Image, Label, Meaning, Place, Relocation};
 use crate::report::Faults;
 use crate::{Error, MAX_INSTRUCTIONS, Rule};
@@ -127,6 +127,15 @@ impl Sweep<'_, '_> {
             }
             let place = Place { section: span.section, offset: decoder.ip() };
             decoder.decode_out(&mut instruction);
+            let code = &bytes[place.offset as usize..];
+            let cover = image.linked.then(|| untrain::as_jump(&instruction, code)).flatten();
+            if let Some(jump) = cover {
+                instruction = jump;
+                if decoder.set_position(jump.next_ip() as usize).is_err() {
+                    return Err(Error::Malformed("an instruction lies outside its section"));
+                }
+                decoder.set_ip(jump.next_ip());
+            }
             let id = self.program.ops.len();
             // The instruction is filled in where it stays, since copying it costs more than that.
             self.program.push(span.start + place.offset as u32, Flow::Next);
@@ -174,15 +183,16 @@ impl Sweep<'_, '_> {
             }
             let is_known = lift_common(&operands, &self.limits, op)
                 || lift_rare(&operands, image.linked, &mut self.factory, op);
-            if !is_known
-                || (op.flow != Flow::Next && has_size_prefix(&bytes[place.offset as usize..]))
-            {
+            if !is_known || (op.flow != Flow::Next && has_size_prefix(code)) {
                 self.faults.add(
                     Rule::UnknownInstruction,
                     place,
                     "the instruction is not on the allow-list",
                 );
                 *op = Op::new(op.position, op.length, Flow::Stop);
+            }
+            if cover.is_some() {
+                untrain::add_effects(op);
             }
             if relocations.len() != unpatched {
                 op.marks |= mark::FILLED_IN;

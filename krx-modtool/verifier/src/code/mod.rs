@@ -18,6 +18,7 @@ mod operands;
 mod patch_sites;
 mod return_sites;
 mod tables;
+mod untrain;
 mod ways;
 
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@
 use krx_verifier::Rule::{self, BadControlFlow, FixedReadOfCode, UncheckedRead};
 use krx_verifier::{Error, verify};
 
-use crate::support::{binutils, function, rules};
+use crate::support::{binutils, function, refuse, rules};
 
 pub const LAYOUT: [&str; 8] = [
     "-ef",
@@ -64,6 +64,21 @@ fn a_number_that_looks_like_code_is_no_entry_point() {
         "test $1f, %rax; add $1f+1, %rsi; lea 1f+1(%rsi), %rsi; check %rdi; 1: mov (%rdi), %eax",
     );
     expect(&[BadControlFlow], "mov $1f+1, %rsi; check %rdi; 1: mov (%rdi), %eax");
+}
+
+#[test]
+fn a_return_thunk_may_lie_inside_its_untraining_instruction() {
+    for thunk in
+        [".byte 0xf6; 1: ret; int3", ".byte 0x48, 0xb8; 1: lea 8(%rsp), %rsp; ret; int3; int3"]
+    {
+        expect(&[], &format!("check %rdi; {thunk}; mov (%rdi), %eax; call 1b"));
+        expect(&[UncheckedRead], &format!("{thunk}; mov (%rdi), %eax; call 1b"));
+        expect(&[UncheckedRead], &format!("check %rax; {thunk}; mov (%rax), %eax"));
+        let stale_flags = format!("cmp $_krx_edata, %rdi; {thunk}; jae trap; mov (%rdi), %eax");
+        expect(&[UncheckedRead], &stale_flags);
+        refuse(BadControlFlow, &format!("{thunk}; bad: call 1b"));
+    }
+    expect(&[BadControlFlow], ".byte 0xf6; 1: ret; nop; call 1b");
 }
 
 #[test]

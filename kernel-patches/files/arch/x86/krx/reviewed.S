@@ -42,14 +42,20 @@ REVIEWED __krx_read_code, reads=1
 REVIEWED entry_SYSCALL_64, stacks=4, instructions=1
 	.ascii " It pushes to each new stack before reading it, and returns to the"
 	.ascii " user's own with SYSRET."
+#ifdef CONFIG_IA32_EMULATION
+REVIEWED entry_SYSENTER_compat, stacks=1
+	.ascii " It pushes to the task's stack before reading it."
+REVIEWED entry_SYSCALL_compat, stacks=2, instructions=1
+	.ascii " It pushes to the task's stack before reading it, and returns to"
+	.ascii " the user's own with SYSRET."
+#endif
 REVIEWED entry_SYSCALL32_ignore, instructions=1
 	.ascii " SYSRET reads nothing."
 REVIEWED common_interrupt_return, stacks=1, instructions=1
 	.ascii " It pushes to the entry stack before reading it, and IRET pops its"
 	.ascii " own frame."
-REVIEWED asm_exc_nmi, stacks=2, instructions=2
-	.ascii " It pushes to the task's stack before reading it, and each IRET pops"
-	.ascii " its own frame."
+REVIEWED asm_exc_nmi, instructions=2
+	.ascii " Each IRET pops its own frame."
 REVIEWED krx_iret_to_self, instructions=1
 	.ascii " IRET pops the frame that the function has just pushed."
 
