@@ -47,6 +47,7 @@ public:
 	{
 		gcc_assert(!ix86_using_red_zone());
 		seal_dead_ends();
+		sink_stranded_labels();
 
 		FlowGraph graph = build_flow_graph();
 		const size_t block_count = graph.blocks.size();

@@ -183,6 +183,22 @@ void seal_dead_ends()
 	}
 }
 
+void sink_stranded_labels()
+{
+	for (rtx_insn *insn = get_insns(), *next = nullptr; insn; insn = next) {
+		next = NEXT_INSN(insn);
+		if (!NOTE_P(insn) || !is_taken_label(insn))
+			continue;
+		const rtx_insn *before = prev_nonnote_nondebug_insn(insn);
+		rtx_insn *after = next;
+		while (after && (NOTE_P(after) || DEBUG_INSN_P(after)) && !is_section_switch(after))
+			after = NEXT_INSN(after);
+		if (before && BARRIER_P(before) && after && LABEL_P(after) &&
+		    !JUMP_TABLE_DATA_P(NEXT_INSN(after)))
+			reorder_insns_nobb(insn, insn, after);
+	}
+}
+
 std::vector<rtx_code_label *> place_traps(const FlowGraph &graph, const std::vector<Check> &checks,
 					  const Options &options)
 {

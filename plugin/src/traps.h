@@ -15,6 +15,10 @@ bool is_trap(const rtx_insn *insn);
 // Puts an `int3` wherever the compiler assumes that control stops.
 void seal_dead_ends();
 
+// Moves what is left of a taken label behind the next label, if nothing falls into it. A check
+// between the two would never run, and objtool warns of that.
+void sink_stranded_labels();
+
 // Emits the traps, and returns one for each check.
 std::vector<rtx_code_label *> place_traps(const FlowGraph &graph, const std::vector<Check> &checks,
 					  const Options &options);

@@ -14,6 +14,7 @@ from plugin_toolchain import (
     NATIVE,
     assert_verified,
     compile_object,
+    diversified,
     plugin_flags,
     statements,
 )
@@ -52,6 +53,33 @@ def test_entry_stays_first_and_the_speculation_trap_follows_the_return(level):
     code = [line for line in lines if not line.endswith(":")]
     assert code[:2] == ["endbr64", "1: call __fentry__"]
     assert code[-3:] == ["ret", "int3", TRAP]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_check_lies_behind_a_label_that_nothing_names(tmp_path, seed):
+    """As in XFS, whose verifiers return the place where they failed."""
+    source = """#define HERE ({ __label__ here; here: asm volatile("" ::: "memory"); &&here; })
+        void complain(void), proceed(long *);
+        static void *fault_of(long *header, long a, long b) {
+            if (header[0] != a) return HERE;
+            if (header[1] != b) return HERE;
+            if (header[2] != a + b) return HERE;
+            if (header[3] != a - b) return HERE;
+            return 0;
+        }
+        void f(long *header, long a, long b) {
+            if (fault_of(header, a, b)) complain(); else proceed(header);
+        }"""
+    lines = statements(source, *plugin_flags(*diversified(tmp_path, seed)))
+    named = {word for line in lines if not line.endswith(":") for word in re.findall(r"\.L\d+", line)}
+    is_reached = True
+    for line in lines:
+        if line.endswith(":"):
+            is_reached |= line[:-1] in named
+        elif line.startswith("cmpq $_krx_edata"):
+            assert is_reached, lines
+        elif line.startswith(("jmp", "ret", "int3", TRAP)):
+            is_reached = False
 
 
 def test_cold_part_has_its_own_trap():
