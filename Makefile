@@ -20,14 +20,14 @@ PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 RUN := PYTHONPATH=tests $(PYTHON) -m
 
-ROOT_TESTS := tests/debian tests/packages tests/rpm tests/plugin/test_other_compilers.py
+ROOT_TESTS := tests/debian tests/full tests/packages tests/rpm tests/plugin/test_other_compilers.py
 
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
-.PHONY: help demo test plugin modtool kernel update debs rpms bench lint clean test-long test-boot test-csmith \
+.PHONY: help demo test plugin modtool kernel slice update debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
 	bench-diversity bench-shuffle bench-native bench-suite bench-quick \
-	test-kernels all-kernels
+	test-full bench-audit test-kernels all-kernels cloud-kernel
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +48,9 @@ modtool: deps-modtool ## build the verifier, build/bin/krx-modtool
 
 kernel: deps-plugin+modtool+kernel plugin modtool ## build and verify build/kernel/mini, or with PROFILE=NAME, mini-NAME
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) kernel
+
+slice: deps-plugin+modtool+kernel plugin modtool ## compile and verify the modules in DIRECTORIES, with no vmlinux
+	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) slice
 
 update: deps-plugin+modtool+kernel+update plugin modtool ## move the patches to a newer 6.12, and name conflicts and unproven reads
 	@$(KERNEL) FLAVOUR=$(FLAVOUR) PROFILE=$(PROFILE) update
@@ -76,6 +79,9 @@ test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random pro
 
 test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
+
+test-full: deps-plugin+modtool+kernel+guest+test+full cloud-kernel ## as root: compare the cloud flavour with Debian's, and put it under load
+	$(PYTEST) -m long tests/full
 
 test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
 	@set -e; for suite in bookworm trixie; do \
@@ -122,6 +128,9 @@ bench-modtool: deps-guest+test modtool ## measure the verifier's speed, on good 
 	@$(MAKE) -C krx-modtool O=$(BUILD) PYTHON=$(PYTHON) bench
 	@PYTHONPATH=tests $(PYTHON) tests/modtool/bench_limits.py
 
+bench-audit: deps-plugin+modtool+kernel+test cloud-kernel ## time an audit of the cloud flavour's modules
+	@$(RUN) bench.audit
+
 lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 	@$(MAKE) -C plugin O=$(BUILD)/plugin lint
 	@$(MAKE) -C krx-modtool O=$(BUILD) lint
@@ -137,6 +146,9 @@ test-kernels: deps-kernel plugin modtool
 all-kernels: test-kernels
 	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy bare crypto; do \
 		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
+
+cloud-kernel: plugin modtool
+	@$(KERNEL) FLAVOUR=cloud PROFILE=trial kernel
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.
 deps-%:

@@ -54,14 +54,22 @@ KBUILD_ARGUMENTS += $(if $(PACKAGED)$(PROFILE),,KCFLAGS=-g1)
 MAKEOVERRIDES :=
 unexport BUILD FLAVOUR PROFILE DESTDIR CFLAGS CPPFLAGS CXXFLAGS LDFLAGS
 
-.PHONY: kernel config source update release base-config install-image install-headers install-debug lint
+.PHONY: kernel slice tree config source update release base-config install-image install-headers install-debug lint
 
-kernel: config $(SEED)
+KBUILD := MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_ARGUMENTS) $(KBUILD_FLAGS)
+
+kernel: tree
+	@$(KBUILD) bzImage modules
+	@./verify.sh $(TREE) $(abspath $(MODTOOL))
+
+slice: tree
+	@$(KBUILD) -k $(addsuffix /,$(or $(DIRECTORIES:/=),$(error Set DIRECTORIES, such as drivers/usb)))
+	@./verify-slice.sh $(TREE) $(abspath $(MODTOOL)) $(DIRECTORIES)
+
+tree: config $(SEED)
 	@echo "  KBUILD  $(TREE)"
 	@install -C -D -m 644 $(PLUGIN) $(TREE)/scripts/gcc-plugins/krx.so
 	@install -C -m 600 $(SEED) $(TREE)/.krx.seed
-	@MAKEFLAGS= ./build.sh $(TREE) -j$(JOBS) $(KBUILD_ARGUMENTS) $(KBUILD_FLAGS) bzImage modules
-	@./verify.sh $(TREE) $(abspath $(MODTOOL))
 
 $(BUILD)/%.seed:
 	@mkdir -p $(@D) && umask 077 && head -c 32 /dev/urandom >$@.new && mv $@.new $@

@@ -86,6 +86,9 @@ want() {
 	long)
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
+	full)
+		wanted+=(debian-archive-keyring file gcc-multilib libcap-dev mmdebstrap)
+		;;
 	debs)
 		wanted+=(apt-utils ccache git gpg mmdebstrap)
 		;;
@@ -111,7 +114,7 @@ want() {
 		;;
 	*)
 		die "no group is named '$1': choose from plugin, modtool, kernel, update, guest, test," \
-			"tools, bench, gadgets, native, long, debs, debs_here, rpms, packages, lint"
+			"tools, bench, gadgets, native, long, full, debs, debs_here, rpms, packages, lint"
 		;;
 	esac
 }

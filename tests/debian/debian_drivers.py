@@ -8,8 +8,8 @@ from pathlib import Path
 
 from debian_disk import TIMEOUT
 from debian_packages import APT, make_package, upload
-from debian_stock import WORK, Suite, download_hook
-from harness.chroot import Chroot, bootstrap
+from debian_stock import WORK, Suite
+from harness.chroot import Chroot, bootstrap, download_hook
 from harness.guest import Guest
 from harness.log import violations
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from debian_disk import ROOT_UUID, Disk
 from harness.agent import INIT, agent_script
-from harness.chroot import bootstrap
+from harness.chroot import bootstrap, download_hook
 from harness.host import BUILD, cached, run, tool
 from harness.qemu import KERNEL_PARAMETERS, host_tsc_khz
 
@@ -62,12 +62,6 @@ class Suite:
 
 
 SUITES = [Suite("bookworm", gcc=12, grub="2.06"), Suite("trixie", gcc=14, grub="2.12")]
-
-
-def download_hook(packages: str) -> str:
-    """An option of mmdebstrap that leaves these packages' files in the root's /srv/debs."""
-    download = f'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get download {packages}'
-    return f'--customize-hook=mkdir "$1/srv/debs" && cd "$1/srv/debs" && {download}'
 
 
 def stock_disk(suite: Suite) -> Disk:

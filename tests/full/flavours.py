@@ -9,7 +9,7 @@ from harness.kernel import Kernel
 
 CLOUD = Kernel(BUILD / "kernel/cloud-trial")
 # The initramfs holds every module.
-MEMORY_MIB = 2048
+MEMORY_MIB = 1024
 
 
 class StockKernel(Kernel):

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from flavours import CLOUD, MEMORY_MIB
-from harness import log
-from harness.host import run, static_program
+from harness import log, memory
+from harness.host import ROOT, run, static_program
 from harness.probe import boot_with_probe
 from harness.qemu import Machine
+from harness.snapshot import Snapshot
+from harness.workload import WORKLOAD
 
 pytestmark = pytest.mark.long
 
@@ -45,6 +47,17 @@ def test_kvm_runs_a_guest(backend):
             guest.run(f"modprobe kvm-amd npt={nested_paging}")
             assert guest.output("kvm_guest").splitlines() == ["out 42", "store 1", "out 21"]
             guest.run("rmmod kvm-amd kvm")
+
+
+def test_nothing_readable_maps_or_repeats_the_code(tmp_path):
+    """tests/guest/test_from_outside.py has the control."""
+    programs = [static_program(source) for source in (ROOT / "tests/programs").glob("*.c")]
+    with protected_guest([*programs, static_program(HERE / "kvm_guest.c")]) as guest:
+        guest.run(f"{WORKLOAD} modprobe kvm-amd; kvm_guest")
+        snapshot = Snapshot(guest, memory.limit(guest), tmp_path)
+    assert len(snapshot.hidden) > 1000
+    assert not snapshot.second_mappings()
+    assert not snapshot.copies().secret
 
 
 @pytest.mark.parametrize("vendor", ["AuthenticAMD", "GenuineIntel"])

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.long
 
 TIMEOUT = 3600
 # They belong to options that configs/generic.config turns off.
-LEFT_OUT = {"sev_guest", "tdx_guest", "tsm", "xen_acpi_processor", "xen_pcifront"}
+LEFT_OUT = {"sev_guest", "tdx_guest", "tsm", "xen_pcifront"}
 
 
 def load_all(guest, kernel):

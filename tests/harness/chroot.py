@@ -48,6 +48,12 @@ def bootstrap(directory: Path, suite: str, packages: Iterable[str], *options: st
     return directory
 
 
+def download_hook(packages: str) -> str:
+    """An option of mmdebstrap that leaves these packages' files in the root's /srv/debs."""
+    download = f'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get download {packages}'
+    return f'--customize-hook=mkdir "$1/srv/debs" && cd "$1/srv/debs" && {download}'
+
+
 @dataclass(frozen=True)
 class Chroot:
     """Each command has its own mounts, processes and empty network, which end with it."""

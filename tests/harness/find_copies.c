@@ -19,8 +19,6 @@
 #define RUN 64
 /* A run that is nearly all padding matches by chance, wherever memory is blank. */
 #define MIN_CONTENT 16
-#define INDEX_BITS 25
-#define INDEX_SIZE ((size_t)1 << INDEX_BITS)
 #define MULTIPLIER 0x9e3779b97f4a7c15U
 
 struct file {
@@ -37,7 +35,7 @@ struct slot {
 
 static struct file secret;
 static struct slot *runs;
-static size_t run_count;
+static unsigned int index_bits = 1;
 
 static struct file map(const char *path)
 {
@@ -55,9 +53,10 @@ static struct file map(const char *path)
 
 static struct slot *slot_of(const uint8_t *run, uint64_t hash)
 {
+	size_t mask = ((size_t)1 << index_bits) - 1;
 	uint16_t tag = hash >> 16;
 
-	for (size_t i = hash >> (64 - INDEX_BITS);; i = (i + 1) % INDEX_SIZE) {
+	for (size_t i = hash >> (64 - index_bits);; i = (i + 1) & mask) {
 		struct slot *slot = &runs[i];
 
 		if (!slot->place) {
@@ -97,8 +96,6 @@ static void each_run(struct file file, bool (*visit)(struct slot *slot, size_t o
 
 static bool remember(struct slot *slot, size_t offset)
 {
-	if (!slot->place && ++run_count > INDEX_SIZE / 4 * 3)
-		errx(2, "the secret is too large: raise INDEX_BITS");
 	slot->place = offset + 1;
 	return false;
 }
@@ -126,10 +123,13 @@ int main(int argc, char **argv)
 {
 	if (argc != 4)
 		errx(2, "usage: find_copies SECRET PUBLIC MEMORY");
-	runs = calloc(INDEX_SIZE, sizeof(*runs));
+	secret = map(argv[1]);
+	/* A run starts at each byte, and a quarter of the slots stay free. */
+	while (((size_t)1 << index_bits) / 4 * 3 <= secret.size)
+		index_bits++;
+	runs = calloc((size_t)1 << index_bits, sizeof(*runs));
 	if (!runs)
 		err(2, "the index");
-	secret = map(argv[1]);
 	each_run(secret, remember);
 	each_run(map(argv[2]), mark_public);
 	each_run(map(argv[3]), report);

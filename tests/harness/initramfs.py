@@ -45,7 +45,7 @@ def build(kernel: Kernel, files: Iterable[Path], directory: Path) -> Path:
             shutil.copytree(file, root, dirs_exist_ok=True)
         else:
             shutil.copy(file, root if file.suffix == ".ko" else root / "bin")
-    for module in kernel.modules:
+    for module in [*kernel.modules, *kernel.tree.glob("modules.builtin")]:
         shutil.copy(module, modules)
     run(tool("depmod", "kmod"), "--basedir", root, kernel.release)
 

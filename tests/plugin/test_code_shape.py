@@ -71,7 +71,9 @@ def test_no_check_lies_behind_a_label_that_nothing_names(tmp_path, seed):
             if (fault_of(header, a, b)) complain(); else proceed(header);
         }"""
     lines = statements(source, *plugin_flags(*diversified(tmp_path, seed)))
-    named = {word for line in lines if not line.endswith(":") for word in re.findall(r"\.L\d+", line)}
+    named = {
+        word for line in lines if not line.endswith(":") for word in re.findall(r"\.L\d+", line)
+    }
     is_reached = True
     for line in lines:
         if line.endswith(":"):
