@@ -24,7 +24,7 @@ MOUNT = """
     mkdir -p /dev/shm /dev/pts /mnt/lib/modules
     mount -t tmpfs shm /dev/shm
     mount -t devpts pts /dev/pts
-    ln -s /proc/self/fd /dev/fd
+    ln -s /proc/self/fd /dev/fd; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr
     for directory in dev proc sys lib/modules; do mount -o rbind /$directory /mnt/$directory; done
     ip link set lo up
 """

@@ -13,6 +13,8 @@ from harness.host import BUILD, cached, run
 pytestmark = pytest.mark.long
 
 COLLECTIONS = ["seccomp", "x86"]
+# Under QEMU the first crashes Debian's kernel too, and the second only measures.
+LEFT_OUT = "sysret_ss_attrs|seccomp_benchmark"
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +36,12 @@ def results(kernel, installed, collection, directory):
     """What failed or was skipped, programs and their cases alike, and how many passed."""
     with boot_with_root(kernel, directory, [installed]) as guest:
         guest.run("cp -a /selftests /mnt")
-        command = f"/selftests/run_kselftest.sh --override-timeout 1800 -c {collection} || true"
-        output = in_root(guest, command).output
+        script = f"""
+            cd /selftests
+            chosen=$(./run_kselftest.sh -l | grep ^{collection}: | grep -Ev '{LEFT_OUT}')
+            ./run_kselftest.sh --override-timeout 300 $(printf -- '-t %s ' $chosen) | cat
+        """
+        output = in_root(guest, script).output
         assert guest.output("cat /sys/kernel/krx/violations 2>/dev/null || echo 0") == "0"
     (WORK / f"{collection}-{kernel.release}.log").write_text(output)
     lines = re.findall(r"^(?:# )?(ok|not ok) \d+ ([^#\n]*)(# SKIP)?", output, re.MULTILINE)

@@ -12,7 +12,11 @@ from flavours import CLOUD
 pytestmark = pytest.mark.long
 
 SECONDS = int(os.environ.get("KRX_STRESS_SECONDS", "3600"))
-STRESSORS = ["af-alg", "clone", "dentry", "dev-shm", "epoll", "exec", "fork", "futex", "get", "io-uring", "key", "madvise", "mmap", "mprotect", "mq", "msg", "open", "pipe", "pkey", "procfs", "pthread", "ptrace", "seccomp", "sem", "sigsegv", "sock", "sockpair", "splice", "switch", "timer", "udp", "userfaultfd", "vm", "x86syscall"]
+STRESSORS = """
+    af-alg clone dentry dev-shm epoll exec fork futex get io-uring key madvise mmap mprotect mq
+    msg open pipe pkey procfs pthread ptrace seccomp sem sigsegv sock sockpair splice switch
+    timer udp userfaultfd vm x86syscall
+"""
 MODULES = "xfs btrfs nf_tables wireguard kvm-amd dm-crypt sctp"
 
 CHURN = f"""
@@ -30,7 +34,7 @@ CHURN = f"""
 
 
 def test_no_violation_warning_or_hang(tmp_path):
-    stress = f"stress-ng --temp-path /tmp --seq 2 --timeout 2 --with {','.join(STRESSORS)}"
+    stress = f"stress-ng --temp-path /tmp --seq 2 --timeout 2 --with {','.join(STRESSORS.split())}"
     with boot_with_root(CLOUD, tmp_path) as guest:
         script = f"""
             ({CHURN}) & churn=$!
