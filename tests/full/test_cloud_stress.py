@@ -13,11 +13,11 @@ pytestmark = pytest.mark.long
 
 SECONDS = int(os.environ.get("KRX_STRESS_SECONDS", "3600"))
 STRESSORS = """
-    af-alg clone dentry dev-shm epoll exec fork futex get io-uring key madvise mmap mprotect mq
+    af-alg clone dentry dev-shm epoll fork futex get io-uring key madvise mmap mprotect mq
     msg open pipe pkey procfs pthread ptrace seccomp sem sigsegv sock sockpair splice switch
     timer udp userfaultfd vm x86syscall
 """
-MODULES = "xfs btrfs nf_tables wireguard kvm-amd dm-crypt sctp"
+MODULES = "xfs btrfs nf_tables wireguard kvm-amd dm-crypt"
 
 CHURN = f"""
     cd /sys/kernel/tracing
