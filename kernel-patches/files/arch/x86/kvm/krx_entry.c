@@ -16,8 +16,14 @@ EXPORT_SYMBOL_GPL(kvm_rebooting);
 
 #if IS_ENABLED(CONFIG_KVM_INTEL)
 EXPORT_SYMBOL_GPL(__vmx_vcpu_run);
+
+asmlinkage void vmx_vmexit(void);
 EXPORT_SYMBOL_GPL(vmx_vmexit);
+
+asmlinkage void vmx_do_interrupt_irqoff(unsigned long entry);
 EXPORT_SYMBOL_GPL(vmx_do_interrupt_irqoff);
+
+asmlinkage void vmx_do_nmi_irqoff(void);
 EXPORT_SYMBOL_GPL(vmx_do_nmi_irqoff);
 
 DEFINE_STATIC_CALL_NULL(vmx_update_host_rsp, vmx_update_host_rsp);

@@ -17,10 +17,6 @@
 
 #include "vmx/vmx.h"
 
-void vmx_vmexit(void);
-void vmx_do_interrupt_irqoff(unsigned long entry);
-void vmx_do_nmi_irqoff(void);
-
 DECLARE_STATIC_CALL(vmx_update_host_rsp, vmx_update_host_rsp);
 DECLARE_STATIC_CALL(vmx_spec_ctrl_restore_host, vmx_spec_ctrl_restore_host);
 
