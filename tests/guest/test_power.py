@@ -88,6 +88,15 @@ def test_hibernation_that_fails_leaves_no_copy_of_the_code(protected_kernel, tmp
         assert_protected(probe)
 
 
+def test_the_page_that_no_image_holds_is_wiped(protected_kernel):
+    with boot(protected_kernel, SMALL) as guest:
+        address = guest.symbols("__nosave_begin")["__nosave_begin"] + 64
+        guest.run(f"printf stale | dd of=/dev/mem bs=1 seek={guest.physical(address)} conv=notrunc")
+        assert guest.peek(address, 5) == b"stale"
+        assert "Image created" in guest.attempt("echo disk > /sys/power/state").log
+        assert guest.peek(address, 5) == bytes(5)
+
+
 @pytest.fixture(scope="module")
 def next_kernel(protected_kernel, programs, tmp_path_factory):
     """The files with which a guest can start the same kernel again."""

@@ -11,6 +11,8 @@
 #include <linux/mm.h>
 #include <linux/set_memory.h>
 
+#include <asm/sections.h>
+
 #include "internal.h"
 
 static void wipe_if_free(struct zone *zone, struct page *page)
@@ -26,6 +28,12 @@ static void wipe_if_free(struct zone *zone, struct page *page)
 void krx_wipe_free_pages(void)
 {
 	struct zone *zone;
+
+	/*
+	 * No image holds this page, so it keeps what the resuming kernel had
+	 * there. Its one variable, in_suspend, has done its work.
+	 */
+	memset((void *)&__nosave_begin, 0, &__nosave_end - &__nosave_begin);
 
 	for_each_populated_zone(zone) {
 		/* A page that moved to a CPU's own list would be neither wiped nor zeroed. */
