@@ -48,6 +48,7 @@ KBUILD_ARGUMENTS := CC=$(KERNEL_CC) RUSTC=false BINDGEN=false \
 	$(if $(PACKAGED),KCPPFLAGS=-fdebug-prefix-map=$(BUILD)/=)
 # Line tables, with which the tests resolve crashes. Packages have full debug information.
 KBUILD_ARGUMENTS += $(if $(PACKAGED)$(PROFILE),,KCFLAGS=-g1)
+KBUILD_ARGUMENTS += $(if $(filter trial,$(PROFILES)),CFLAGS_MODULE=-g0 cmd_btf_ko=)
 
 # kbuild gives its own meaning to variables such as BUILD, O and SOURCE, and its
 # tools would take a package build's flags for user space.

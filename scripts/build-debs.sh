@@ -4,8 +4,8 @@
 # usage: build-debs.sh WORK DIST
 #
 # Build the source and binary packages below WORK, and add them to the apt
-# repository DIST/apt/SUITE. The Makefile sets FLAVOUR, PROFILE, REVISION, SUITE
-# and APT_KEY; docs/packaging.md describes them.
+# repository DIST/apt/SUITE. The Makefile sets FLAVOUR, PROFILE, REVISION, SUITE,
+# KEEP and APT_KEY; docs/packaging.md describes them.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -28,12 +28,20 @@ in_source() {
 	fi
 }
 
-rm -rf "$output"
+kept=()
+if [[ ${KEEP-} && ${SUITE-} ]]; then
+	kept=(KERNEL_OUTPUT=/build/kept)
+elif [[ ${KEEP-} ]]; then
+	kept=("KERNEL_OUTPUT=$KRX_BUILD")
+fi
+
+mkdir -p "$output"
+find "$output" -mindepth 1 -maxdepth 1 ! -name kept -exec rm -rf {} +
 "$here/stage-source.sh" "$output/krx"
 in_source online debian/set-version "$suite" "${REVISION-}"
 if [[ ${SUITE-} ]]; then
 	in_source online apt-get -qq build-dep --build-profiles "${profiles#,}" ./
 fi
-in_source offline dpkg-buildpackage --no-sign --build-profiles="${profiles#,}" --post-clean
+in_source offline "${kept[@]}" dpkg-buildpackage --no-sign --build-profiles="${profiles#,}" --post-clean
 
 "$here/apt-repository.sh" "$dist/apt/$suite" "$output"/*.{deb,dsc,tar.xz,buildinfo,changes}

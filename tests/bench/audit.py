@@ -13,10 +13,10 @@ RUNS = 5
 
 
 def main() -> None:
-    release = Kernel(BUILD / "kernel/cloud-trial").release
+    release = Kernel(BUILD / "kernel/cloud-trial-packaged").release
     with tempfile.TemporaryDirectory(prefix="krx-audit-") as name:
         root, usage = Path(name, "root"), Path(name, "usage")
-        kernel = [f"BUILD={BUILD}", "FLAVOUR=cloud", "PROFILE=trial"]
+        kernel = [f"BUILD={BUILD}", "FLAVOUR=cloud", "PROFILE=trial", "PACKAGED=1"]
         run("make", "-C", ROOT / "kernel-patches", *kernel, f"DESTDIR={root}", "install-image")
         (root / "lib").symlink_to("usr/lib")
         timer = [tool("time", "time"), "--append", f"--output={usage}", "--format=%e %U %S %M"]

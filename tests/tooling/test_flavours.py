@@ -47,10 +47,10 @@ def test_base_may_be_a_plain_file(tmp_path):
     base = tmp_path / "supplied.config"
     debians = lzma.decompress(DEBIAN["cloud"].read_bytes())
     base.write_bytes(debians + b'CONFIG_DEFAULT_HOSTNAME="supplied"\n' + AS_IN_FEDORA)
-    ours = configure(tmp_path, base, FRAGMENT, PATCHES / "configs/profiles/trial.config")
+    ours = configure(tmp_path, base, FRAGMENT)
     assert ours["DEFAULT_HOSTNAME"] == '"supplied"'
     assert ours["KRX"] == "y"
-    assert "DEBUG_INFO" not in ours
+    assert ours["DEBUG_INFO_BTF"] == "y"
 
 
 @pytest.mark.parametrize("contents", [None, "", "CONFIG_ARM64=y\n"])
