@@ -41,6 +41,16 @@ class Kernel:
         objects = (self.tree / "modules.order").read_text().split()
         return [(self.tree / name).with_suffix(".ko") for name in objects]
 
+    @property
+    def headers(self) -> Path:
+        """What modules are built against."""
+        return self.tree
+
+    @property
+    def compiler(self) -> str:
+        config = (self.headers / ".config").read_text()
+        return config.partition('CONFIG_CC_VERSION_TEXT="')[2].split()[0]
+
     def symbols(self) -> dict[str, int]:
         """The addresses of the link, before KASLR."""
         listing = run("nm", self.tree / "vmlinux").splitlines()
@@ -61,10 +71,11 @@ class Kernel:
             # kbuild writes its output beside the source, so it gets a copy.
             for file in files:
                 shutil.copy(file, directory)
-            flags = [] if plugin else ["KRX_CFLAGS="]
+            flags = [f"CC={self.compiler}"]
+            flags += [] if plugin else ["KRX_CFLAGS="]
             flags += [f"krx-returns={scheme}"] if scheme else []
             log = run(
-                "sh", "-c", 'make -s "$@" 2>&1', "-", "-C", self.tree, f"M={directory}", *flags
+                "sh", "-c", 'make -s "$@" 2>&1', "-", "-C", self.headers, f"M={directory}", *flags
             )
             if "warning" in log.lower():
                 raise HarnessError(f"{source} builds with warnings against {self.tree}:\n{log}")

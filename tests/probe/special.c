@@ -44,12 +44,12 @@ static long read_percpu(const struct probe *probe)
 	return learnt(probe, this_cpu_read(*(u64 __percpu *)percpu_offset(probe)), 8);
 }
 
+/* pahole 1.24 takes a local that points at the counter for a second one, and spoils the BTF. */
 static long read_percpu_index(const struct probe *probe)
 {
-	u8 __percpu *base = (u8 __percpu *)&probe_counter;
-	unsigned long index = opaque(percpu_offset(probe) - (__force unsigned long)base);
+	unsigned long index = opaque(percpu_offset(probe) - (__force unsigned long)&probe_counter);
 
-	return learnt(probe, raw_cpu_read(base[index]), 1);
+	return learnt(probe, raw_cpu_read(((u8 __percpu *)&probe_counter)[index]), 1);
 }
 
 static long read_percpu_add(const struct probe *probe)
