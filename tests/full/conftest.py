@@ -3,9 +3,9 @@
 
 import pytest
 
-from flavours import CLOUD, stock_kernel
+from flavours import stock_kernel
 
 
 @pytest.fixture(scope="session")
 def stock():
-    return stock_kernel(CLOUD)
+    return stock_kernel()

@@ -4,10 +4,11 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from flavours import MEMORY_MIB
-from harness.chroot import bootstrap, download_hook
+from harness.chroot import bootstrap
 from harness.guest import Guest, Result, boot
 from harness.host import BUILD, run, tool
 from harness.kernel import Kernel
@@ -16,7 +17,11 @@ from harness.qemu import Machine
 WORK = BUILD / "tests/full"
 # Only a hang should get here.
 TIMEOUT = 4 * 3600.0
-PACKAGES = "iproute2 iputils-ping kmod libc6-i386 libcap2 libnuma1 procps stress-ng zfsutils-linux"
+PACKAGES = """
+    binutils gawk iproute2 iputils-ping kmod lib32gcc-s1 libc6-i386 libcap2 libelf1t64 libnuma1
+    mount procps psmisc stress-ng sudo
+"""
+MACHINE = Machine(memory_mib=2 * MEMORY_MIB)
 
 MOUNT = """
     modprobe virtio_blk
@@ -31,20 +36,17 @@ MOUNT = """
 
 
 def root() -> Path:
-    """Its /srv/debs holds zfs-dkms."""
-    options = ["--components=main,contrib", download_hook("zfs-dkms")]
-    return bootstrap(WORK / "root", "trixie", PACKAGES.split(), *options)
+    return bootstrap(WORK / "root", "trixie", PACKAGES.split())
 
 
 @contextmanager
 def boot_with_root(
-    kernel: Kernel, directory: Path, files: Iterable[Path] = (), backend: str = "sfi"
+    kernel: Kernel, directory: Path, files: Iterable[Path] = (), machine: Machine = MACHINE
 ) -> Iterator[Guest]:
     disk = directory / "root.img"
     run(tool("mke2fs", "e2fsprogs"), "-t", "ext4", "-d", root(), disk, "2G")
     try:
-        machine = Machine(disk=disk, memory_mib=2 * MEMORY_MIB, backend=backend)
-        with boot(kernel, machine, files) as guest:
+        with boot(kernel, replace(machine, disk=disk), files) as guest:
             guest.run(MOUNT)
             yield guest
     finally:

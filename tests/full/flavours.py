@@ -7,13 +7,13 @@ from pathlib import Path
 from harness.host import BUILD, HarnessError, cached, run, tool
 from harness.kernel import Kernel
 
-CLOUD = Kernel(BUILD / "kernel/cloud-trial")
+CLOUD = Kernel(BUILD / "kernel/cloud-trial-packaged")
 # The initramfs holds every module.
 MEMORY_MIB = 1024
 
 
 class StockKernel(Kernel):
-    """Its tree is an unpacked package."""
+    """Its tree holds the unpacked packages of the image and the headers."""
 
     @property
     def release(self) -> str:
@@ -28,23 +28,33 @@ class StockKernel(Kernel):
     def modules(self) -> list[Path]:
         return sorted(self.tree.rglob("*.ko.xz"))
 
+    @property
+    def headers(self) -> Path:
+        return self.tree / f"usr/src/linux-headers-{self.release}"
 
-def stock_kernel(ours: Kernel) -> StockKernel:
+
+def stock_kernel() -> StockKernel:
     """Only the first call needs the network."""
-    version = ours.release.partition("+")[0]
-    pattern = rf"^linux-image-{re.escape(version)}\+deb[0-9]+-cloud-amd64-unsigned$"
-    tree = BUILD / "tests" / f"stock-{version}"
+    source = run("make", "--silent", "--no-print-directory", "-C", BUILD / "linux", "kernelversion")
+    version = source.strip()
+    pattern = rf"^linux-kbuild-{re.escape(version)}\+deb[0-9]+$"
+    kernel = StockKernel(BUILD / "tests" / f"stock-{version}")
 
     def build() -> None:
         found = run(tool("apt-cache", "apt"), "search", "--names-only", pattern).split()
         if not found:
-            raise HarnessError(f"apt knows no cloud kernel {version}: run `apt-get update`")
-        run(tool("apt-get", "apt"), "download", found[0], cwd=tree)
-        (package,) = tree.glob("*.deb")
-        run("dpkg-deb", "--extract", package, tree)
+            raise HarnessError(f"apt knows no kernel {version}: run `apt-get update`")
+        abi = found[0].removeprefix("linux-kbuild-")
+        names = [f"linux-headers-{abi}-{part}" for part in ("common", "cloud-amd64")]
+        names += [found[0], f"linux-image-{abi}-cloud-amd64-unsigned"]
+        run(tool("apt-get", "apt"), "download", *names, cwd=kernel.tree)
+        for package in kernel.tree.glob("*.deb"):
+            run("dpkg-deb", "--extract", package, kernel.tree)
+        makefile = kernel.headers / "Makefile"
+        makefile.write_text(makefile.read_text().replace("/usr/src", f"{kernel.tree}/usr/src"))
 
-    cached(tree, [], build)
-    return StockKernel(tree)
+    cached(kernel.tree, [], build)
+    return kernel
 
 
 def module_names(kernel: Kernel) -> set[str]:

@@ -17,11 +17,13 @@ LEFT_OUT = {"sev_guest", "tdx_guest", "tsm", "xen_pcifront"}
 
 
 def load_all(guest, kernel):
-    """Those that loaded, and the functions that warned."""
+    """Those that loaded, the functions that warned, and the verdicts of the crypto self-tests."""
     for name in sorted(module_names(kernel)):
         guest.attempt(f"modprobe {name}", TIMEOUT)
     loaded = set(guest.output("cut -d' ' -f1 /proc/modules").split())
-    return loaded, set(re.findall(r"WARNING: CPU: .* at \S+ (\w+)", guest.log))
+    warnings = set(re.findall(r"WARNING: CPU: .* at \S+ (\w+)", guest.log))
+    verdicts = guest.output("sed -n 's/^\\(driver\\|selftest\\) *: //p' /proc/crypto").split()
+    return loaded, warnings, set(zip(verdicts[::2], verdicts[1::2], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -37,12 +39,14 @@ def test_all_are_built(stock):
 
 @pytest.mark.parametrize("backend", ["sfi", "pks"])
 def test_all_load(on_stock, backend):
-    expected, expected_warnings = on_stock
+    expected, expected_warnings, expected_verdicts = on_stock
     assert len(expected) > 1000
+    assert len(expected_verdicts) > 100
     with boot(CLOUD, Machine(memory_mib=MEMORY_MIB, backend=backend)) as guest:
-        loaded, warnings = load_all(guest, CLOUD)
+        loaded, warnings, verdicts = load_all(guest, CLOUD)
         assert expected - loaded <= LEFT_OUT
         assert warnings <= expected_warnings
+        assert verdicts == expected_verdicts
         assert guest.violations() == 0
         assert guest.output("cat /sys/kernel/krx/wx_pages") == "0"
         assert not re.findall(r"alg: .*(?:failed|wrong).*", guest.log)

@@ -37,6 +37,8 @@ class Machine:
     parameters: str = ""
     disk: Path | None = None
     count_instructions: bool = False
+    instruction_shift: int = 0
+    """While they are counted, each takes two to this power of nanoseconds."""
     memory_mib: int = 512
     backend: str = DEFAULT_BACKEND
 
@@ -67,7 +69,7 @@ class Machine:
         if self.disk:
             command += ["-drive", f"if=virtio,format=raw,file={self.disk}"]
         if self.count_instructions:
-            command += ["-icount", "shift=0,sleep=off", "-seed", "1"]
+            command += ["-icount", f"shift={self.instruction_shift},sleep=off", "-seed", "1"]
             command += ["-rtc", "base=2025-01-01,clock=vm"]
         return command
 
