@@ -80,8 +80,10 @@ test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random pro
 test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
 
-test-full: deps-plugin+modtool+kernel+guest+test+full cloud-kernel ## as root: compare the cloud flavour with Debian's, and put it under load
-	$(PYTEST) -m long tests/full
+test-full: deps-plugin+modtool+kernel+guest+test+tools+packages+full modtool ## as root: install the cloud flavour, compare it with Debian's, and put it under load
+	@rm -rf $(BUILD)/tests/full/dist
+	@$(MAKE) debs FLAVOUR=cloud PROFILE=trial KEEP=1 DIST=$(BUILD)/tests/full/dist
+	$(PYTEST) -m long tests/full tests/guest/test_btf.py --kernel=$(BUILD)/kernel/cloud-trial-packaged
 
 test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
 	@set -e; for suite in bookworm trixie; do \
@@ -144,11 +146,11 @@ test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 all-kernels: test-kernels
-	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy bare crypto; do \
+	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy bare crypto btf; do \
 		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 cloud-kernel: plugin modtool
-	@$(KERNEL) FLAVOUR=cloud PROFILE=trial kernel
+	@$(KERNEL) FLAVOUR=cloud PROFILE=trial PACKAGED=1 KERNEL_CC=gcc-$$(gcc -dumpversion) kernel
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.
 deps-%:

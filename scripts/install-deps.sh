@@ -87,7 +87,8 @@ want() {
 		wanted+=(chromium chromium-driver prometheus prometheus-node-exporter python3-selenium)
 		;;
 	full)
-		wanted+=(debian-archive-keyring file gcc-multilib libcap-dev mmdebstrap)
+		wanted+=(debian-archive-keyring file gcc-multilib libcap-dev libnuma-dev mmdebstrap
+			openssh-client)
 		;;
 	debs)
 		wanted+=(apt-utils ccache git gpg mmdebstrap)

@@ -4,7 +4,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,11 +76,13 @@ class Disk:
             yield Shell(root)
 
     @contextmanager
-    def boot(self, secure_boot_variables: Path | None = None) -> Iterator[Guest]:
+    def boot(
+        self, secure_boot_variables: Path | None = None, devices: Iterable[str] = ()
+    ) -> Iterator[Guest]:
         """Boot by BIOS, or by UEFI with these variables. Power off in good order afterwards."""
         command = Machine(cpus=1, cpu_flags=CPU_FLAGS, memory_mib=1024).emulator()
         command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={self.path}"]
-        command += ["-device", "edu"]
+        command += ["-device", "edu", *devices]
         if secure_boot_variables:
             command += ["-machine", "q35,smm=on", "-global", "cfi.pflash01.secure=on"]
             command += ["-drive", f"if=pflash,format=raw,readonly=on,file={SECURE_FIRMWARE}"]

@@ -42,14 +42,16 @@ class Repository:
         return str(found[0])
 
     def offer(self, shell: Chroot) -> None:
-        """Make this the only source of the machine's apt."""
-        copy = shell.root / "srv/repository"
-        shutil.rmtree(copy, ignore_errors=True)
-        shutil.copytree(self.directory, copy, ignore=shutil.ignore_patterns("*-dbg_*", "*.tar.*"))
-        (shell.root / "etc/apt/sources.list").write_text(
-            "deb [trusted=yes] file:/srv/repository ./\n"
-        )
-        shell.run(f"{APT} update")
+        offer(self.directory, shell)
+
+
+def offer(repository: Path, shell: Chroot) -> None:
+    """Make `repository` the only source of the machine's apt."""
+    copy = shell.root / "srv/repository"
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(repository, copy, ignore=shutil.ignore_patterns("*-dbg_*", "*.tar.*"))
+    (shell.root / "etc/apt/sources.list").write_text("deb [trusted=yes] file:/srv/repository ./\n")
+    shell.run(f"{APT} update")
 
 
 def upload(shell: Chroot, package: Path) -> str:

@@ -43,12 +43,14 @@ class Suite:
         return WORK / self.name
 
     @property
+    def packages(self) -> list[str]:
+        return f"{SYSTEM} {BOOT} {DEPENDENCIES} {EXERCISES} gcc-{self.gcc}-plugin-dev".split()
+
+    @property
     def root(self) -> Path:
-        headers = f"gcc-{self.gcc}-plugin-dev"
-        packages = [*f"{SYSTEM} {BOOT} {DEPENDENCIES} {EXERCISES}".split(), headers]
         owners = 'chroot "$1" dpkg-query --search "*/cc1" "/boot/vmlinuz-*" | cut -d: -f1'
-        download = download_hook(f"{headers} $({owners})")
-        return bootstrap(self.directory / "root", self.name, packages, download)
+        download = download_hook(f"gcc-{self.gcc}-plugin-dev $({owners})")
+        return bootstrap(self.directory / "root", self.name, self.packages, download)
 
     @property
     def downloads(self) -> Path:
