@@ -4,12 +4,13 @@
 import re
 import struct
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from .guest import Guest
-from .host import run
+from .guest import TIMEOUT, Guest
+from .host import HarnessError, run
 from .kernel import Kernel
 from .layout import Layout
 
@@ -75,12 +76,24 @@ class Stack:
         return zip(self.words, self.words[1:], strict=False)
 
 
+def stop_when_idle(guest: Guest) -> None:
+    """A running task, like the one that just replied, may be between a return and its wipe."""
+    deadline = time.monotonic() + TIMEOUT
+    while time.monotonic() < deadline:
+        guest.ask_qemu("stop")
+        if set(re.findall(r"HLT=(\d)", guest.ask_qemu("info registers -a"))) == {"1"}:
+            return
+        guest.ask_qemu("cont")
+        time.sleep(0.05)
+    raise HarnessError(f"the guest's CPUs were never all idle in {TIMEOUT:.0f} s")
+
+
 def task_stacks(guest: Guest) -> list[Stack]:
     """Whole, with their dead parts, and also those of tasks that have ended."""
     areas = guest.output("""echo 1 > /proc/sys/kernel/kptr_restrict
         grep -E 'kernel_clone|copy_process|fork_idle' /proc/vmallocinfo""")
     starts = [int(start, 16) for start in re.findall(r"^(0x\w+)-\w+ +20480 ", areas, re.MULTILINE)]
-    guest.ask_qemu("stop")
+    stop_when_idle(guest)
     try:
         # The task that made the list has ended since.
         starts = [start for start in starts if "gpa" in guest.ask_qemu(f"gva2gpa {start:#x}")]
