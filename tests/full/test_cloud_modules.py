@@ -26,6 +26,11 @@ def load_all(guest, kernel):
     return loaded, warnings, set(zip(verdicts[::2], verdicts[1::2], strict=True))
 
 
+def implementations(verdicts):
+    """Instances of templates come and go, with the timing of the self-tests that ask for them."""
+    return {(driver, verdict) for driver, verdict in verdicts if "(" not in driver}
+
+
 @pytest.fixture(scope="module")
 def on_stock(stock):
     with boot(stock, Machine(memory_mib=MEMORY_MIB)) as guest:
@@ -41,12 +46,13 @@ def test_all_are_built(stock):
 def test_all_load(on_stock, backend):
     expected, expected_warnings, expected_verdicts = on_stock
     assert len(expected) > 1000
-    assert len(expected_verdicts) > 100
+    assert len(implementations(expected_verdicts)) > 100
     with boot(CLOUD, Machine(memory_mib=MEMORY_MIB, backend=backend)) as guest:
         loaded, warnings, verdicts = load_all(guest, CLOUD)
         assert expected - loaded <= LEFT_OUT
         assert warnings <= expected_warnings
-        assert verdicts == expected_verdicts
+        assert implementations(verdicts) == implementations(expected_verdicts)
+        assert {verdict for _, verdict in verdicts - expected_verdicts} <= {"passed"}
         assert guest.violations() == 0
         assert guest.output("cat /sys/kernel/krx/wx_pages") == "0"
         assert not re.findall(r"alg: .*(?:failed|wrong).*", guest.log)
