@@ -21,6 +21,7 @@ INTENDED = {
         "selftests: ftrace: ftracetest-ktap",
     }
 }
+FAILS_ONLY_ON_STOCK = {"ITIMER_VIRTUAL"}
 
 
 @pytest.mark.parametrize("suite", SUITES, ids=lambda suite: suite.name)
@@ -31,4 +32,5 @@ def test_same_results_as_stock(stock, suite):
     ours = suite.results(output)
     assert not log.violations(output)
     assert ours.not_passed - expected.not_passed == INTENDED.get(suite.name, set())
+    assert expected.not_passed - ours.not_passed <= FAILS_ONLY_ON_STOCK
     assert ours.count == expected.count

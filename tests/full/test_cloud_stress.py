@@ -47,6 +47,7 @@ def test_no_violation_warning_or_hang(tmp_path):
         result = in_root(guest, script)
         assert "successful run completed" in result.output
         assert "skipping stressor" not in result.output
+        assert set(re.findall(r"(\S+): \[\d+\] aborted early", result.output)) <= {"io-uring"}
         assert "round" in result.output.split()
         assert not re.findall(r".*(?:krx:|WARNING:|BUG:|Call Trace|stall).*", result.log)
         assert guest.violations() == 0
