@@ -96,7 +96,7 @@ base-config:
 	@$(if $(BASE_CONFIG),xz --decompress --force --stdout -- $(BASE_CONFIG))
 
 install-image install-headers install-debug: install-%:
-	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) MODTOOL=$(MODTOOL) HEADERS=$(HEADERS) \
+	@MAKEFLAGS= KERNEL_CC=$(KERNEL_CC) MODTOOL=$(MODTOOL) JOBS=$(JOBS) HEADERS=$(HEADERS) \
 		./install.sh $* $(TREE) $(abspath $(or $(DESTDIR),$(error Set DESTDIR)))
 
 # Its SPDX check needs modules that only the distribution's Python has.

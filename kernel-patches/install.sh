@@ -4,7 +4,7 @@
 # usage: install.sh image|headers|debug TREE DESTDIR
 #
 # Install one package's share of the built kernel in TREE. The Makefile sets
-# KERNEL_CC, MODTOOL and HEADERS.
+# KERNEL_CC, MODTOOL, JOBS and HEADERS.
 set -euo pipefail
 
 part=$1
@@ -29,7 +29,7 @@ copy_modules() {
 }
 
 install_image() {
-	local copies digest module
+	local copies digest
 
 	install_data arch/x86/boot/bzImage "$modules/vmlinuz"
 	if [[ ${SECURE_BOOT_KEY-} ]]; then
@@ -47,11 +47,11 @@ install_image() {
 	# The gate takes the build key's signature for proof, so verify these very bytes.
 	"$here/verify_modules.py" --modtool "$MODTOOL" --system-map System.map "${copies[@]}"
 	digest=$(source/scripts/config --state MODULE_SIG_HASH)
-	for module in "${copies[@]}"; do
-		scripts/sign-file "$digest" certs/signing_key.{pem,x509} "$module"
-	done
+	printf '%s\0' "${copies[@]}" | xargs -0 -P "$JOBS" -n 1 \
+		scripts/sign-file "$digest" certs/signing_key.{pem,x509}
 	# The kernel's own decompressor knows no other checksum, and has little memory.
-	xz --check=crc32 --lzma2=dict=1MiB --force "${copies[@]}"
+	printf '%s\0' "${copies[@]}" | xargs -0 -P "$JOBS" -n 32 \
+		xz --check=crc32 --lzma2=dict=1MiB --force
 }
 
 install_headers() {

@@ -7,6 +7,7 @@
 # They are not yet linked with the kernel, so their imports are not judged.
 set -euo pipefail
 
+here=$(cd "$(dirname "$0")" && pwd)
 modtool=$2
 cd "$1"
 shift 2
@@ -16,6 +17,8 @@ if [[ ! $listing ]]; then
 	echo "$0: this configuration has no module below $*" >&2
 	exit 1
 fi
+mapfile -t objects <<<"$listing"
+listing=$("$here/within-limit.sh" "${objects[@]}")
 mapfile -t objects <<<"$listing"
 if ! report=$("$modtool" check "${objects[@]}"); then
 	grep -Ev ': (passed|diversity|returns) \(' <<<"$report" >&2

@@ -13,17 +13,18 @@ cd "$1"
 grep -qx CONFIG_KRX=y .config || exit 0
 
 verify() {
-	local modules report status=0
+	local files modules report status=0
 
 	if [[ ! -x $modtool ]]; then
 		echo "$0: cannot run $modtool: run 'make modtool', or set MODTOOL" >&2
 		return 1
 	fi
-	# With its debug information the file can be past the verifier's limit.
-	objcopy --strip-debug vmlinux .vmlinux.verified || return
-	report=$("$modtool" check .vmlinux.verified) || status=$?
-	rm .vmlinux.verified
-	report=${report//.vmlinux.verified/vmlinux}
+	mapfile -t modules < <(sed 's/\.o$/.ko/' modules.order)
+	files=$("$here/within-limit.sh" vmlinux "${modules[@]}") || return
+	mapfile -t files <<<"$files"
+	modules=("${files[@]:1}")
+
+	report=$("$modtool" check "${files[0]}") || status=$?
 	if ((status)); then
 		grep -v ': reviewed (' <<<"$report" >&2
 		echo "$0: give these reads a check, or an entry in arch/x86/krx/reviewed.S" >&2
@@ -31,7 +32,6 @@ verify() {
 		echo "  VERIFY  ${report##*$'\n'}"
 	fi
 
-	mapfile -t modules < <(sed 's/\.o$/.ko/' modules.order)
 	if ((${#modules[@]})); then
 		"$here/verify_modules.py" --modtool "$modtool" --system-map System.map \
 			"${modules[@]}" || return

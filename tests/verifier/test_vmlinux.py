@@ -78,5 +78,22 @@ def test_build_fails_on_an_unproven_module(tree, control_kernel):
     assert "'module.ko' failed" in verify(tree).stderr
 
 
+@pytest.mark.parametrize("kernel", ["protected_kernel", "control_kernel"])
+def test_debug_information_past_the_size_limit_changes_no_verdict(tree, request, kernel):
+    module, debug = tree / "module.ko", tree / "debug"
+    run("truncate", "--size=257M", debug)
+    original = request.getfixturevalue(kernel).modules[0]
+    run("objcopy", f"--add-section=.debug_padding={debug}", original, module)
+    assert subprocess.run([MODTOOL, "check", module], check=False).returncode == 2
+
+    (tree / "modules.order").write_text("module.ko\n")
+    command = [ROOT / "kernel-patches/verify-slice.sh", tree, MODTOOL, "."]
+    in_slice, in_build = subprocess.run(command, capture_output=True, text=True), verify(tree)
+    module.unlink()
+    for done in in_slice, in_build:
+        assert done.returncode == (kernel == "control_kernel")
+        assert ("failed" in done.stderr) == (kernel == "control_kernel")
+
+
 def test_build_fails_without_the_verifier(tree):
     assert "run 'make modtool'" in verify(tree, tree / "absent").stderr
