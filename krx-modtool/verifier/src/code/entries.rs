@@ -4,7 +4,9 @@
 use super::Program;
 use super::decode::Taken;
 use super::op::mark;
-use super::tables::{Tables, linked_pointer, lists_runtime_constants, only_describes_code};
+use super::tables::{
+    Tables, has_no_absolute_pointer, linked_pointer, lists_runtime_constants, only_describes_code,
+};
 use crate::Rule;
 use crate::elf::{Address, Meaning, Patch, Place, Role};
 use crate::report::Faults;
@@ -92,10 +94,12 @@ fn from_linked_data(program: &mut Program, tables: &Tables, section: usize) {
     let is_hidden = image
         .address_with(Role::Limit)
         .is_some_and(|limit| start.offset as u64 > limit.offset as u64);
-    if is_hidden || only_describes_code(image.sections[section].name) {
+    let name = image.sections[section].name;
+    if is_hidden || only_describes_code(name) {
         return;
     }
-    for patch in [Patch::Whole, Patch::Relative32] {
+    let whole = (!has_no_absolute_pointer(name)).then_some(Patch::Whole);
+    for patch in whole.into_iter().chain([Patch::Relative32]) {
         for offset in (0..image.sections[section].bytes.len() as u64).step_by(patch.size() as usize)
         {
             let field = Place { section, offset };

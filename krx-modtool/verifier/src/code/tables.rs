@@ -85,6 +85,12 @@ pub fn only_describes_code(name: &[u8]) -> bool {
     matches!(name, b".orc_unwind_ip" | b".eh_frame" | b".sframe" | b"__patchable_function_entries")
 }
 
+/// The PCI quirks point to their hooks by offset. Their device numbers, followed by "any class",
+/// read as addresses: that of VIA's CX700 as `0xffffffff83241106`.
+pub fn has_no_absolute_pointer(name: &[u8]) -> bool {
+    name == b".pci_fixup"
+}
+
 pub struct Row<'a> {
     pub place: Place,
     /// Its first two pointers.

@@ -67,6 +67,20 @@ fn a_number_that_looks_like_code_is_no_entry_point() {
 }
 
 #[test]
+fn a_pci_quirk_names_its_hook_and_no_other_entry_point() {
+    let layout = [&LAYOUT[..], &["--section-start=.pci_fixup=0xffffffff81400000"]].concat();
+    let with_quirk = |row| {
+        let body = format!(
+            "check %rdi; jmp g; .type g, @function; g: mov (%rdi), %eax; 1: mov 8(%rdi), %eax
+             .pushsection .pci_fixup, \"a\"; {row}; .popsection"
+        );
+        rules(&binutils("ld", &layout, &function(&body)))
+    };
+    assert_eq!(with_quirk(".quad 1b"), []);
+    assert!(with_quirk(".long 0, 0, 0, g - .").contains(&UncheckedRead));
+}
+
+#[test]
 fn a_return_thunk_may_lie_inside_its_untraining_instruction() {
     for thunk in
         [".byte 0xf6; 1: ret; int3", ".byte 0x48, 0xb8; 1: lea 8(%rsp), %rsp; ret; int3; int3"]
