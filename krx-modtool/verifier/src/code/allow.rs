@@ -75,6 +75,6 @@ fn is_listed(mnemonic: M) -> bool {
             | M::Vmcall | M::Vmmcall | M::Vmgexit | M::Tdcall | M::Seamcall
             | M::Vmxon | M::Vmxoff | M::Vmclear | M::Vmptrld | M::Vmptrst | M::Vmread | M::Vmwrite
             | M::Vmlaunch | M::Vmresume | M::Invept | M::Invvpid
-            | M::Vmrun | M::Vmload | M::Vmsave | M::Clgi | M::Stgi
+            | M::Vmrun | M::Vmload | M::Vmsave | M::Clgi | M::Stgi | M::Psmash | M::Rmpupdate
     )
 }

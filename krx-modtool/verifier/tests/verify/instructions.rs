@@ -53,6 +53,15 @@ fn explicit_reads_need_a_check() {
 }
 
 #[test]
+fn the_instructions_of_an_snp_host_read_one_entry_and_return_a_status() {
+    needs("check %rcx", "rmpupdate");
+    accept("psmash");
+    for instruction in ["rmpupdate", "psmash"] {
+        unchecked(&format!("check %rcx; check %rax; {instruction}; bad: mov (%rax), %eax"));
+    }
+}
+
+#[test]
 fn string_instructions_are_proven_by_their_first_address() {
     for read in ["movsb", "rep movsq", "lodsw", "rep outsb", "movsl"] {
         needs("check %rsi", read);
