@@ -82,6 +82,7 @@ impl State {
         // A relation that only `other` spells out may hold here through twins that are about to part.
         let mut rescued = Vec::new();
         if splits {
+            self.share_far_facts(other);
             let is_new = |relation: &&Relation| {
                 !self
                     .relations
@@ -114,6 +115,26 @@ impl State {
             (self.compared, changed) = (None, true);
         }
         self.join_values(other, junction) | changed
+    }
+
+    /// A fact about an address far from a register is kept for one twin only. Those that are about
+    /// to part from it get their own.
+    fn share_far_facts(&mut self, other: &Self) {
+        let mut shared = Vec::new();
+        for &Relation { form, claim } in &self.relations {
+            if form.is_simple() && matches!(claim, Claim::Below(..)) {
+                let parting = self.twins_of(form.base) & !self.common_twins(other, form.base);
+                shared.extend(members(parting).filter_map(|twin| {
+                    let form = Form { base: twin, ..form.plus(self.gap(form.base, twin)?) };
+                    Some(Relation { form, claim })
+                }));
+            }
+        }
+        for relation in shared {
+            if !self.relations.contains(&relation) {
+                self.relate(relation.form, relation.claim);
+            }
+        }
     }
 
     #[inline]

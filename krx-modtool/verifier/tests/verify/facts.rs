@@ -287,3 +287,19 @@ fn loops_keep_bounds_that_settle() {
     unchecked("xor %eax, %eax; 1: inc %eax; jne 1b; bad: mov table(,%rax,8), %rcx");
     unchecked("xor %eax, %eax; 1: dec %rax; jne 1b; bad: mov (%rax), %rcx");
 }
+
+#[test]
+fn a_far_field_stays_proven_for_a_copy_that_moves_on() {
+    let checked = "lea 0x180000(%rbp), %rax; check %rax";
+    for start in [format!("mov %rbp, %rdx; {checked}"), format!("{checked}; mov %rbp, %rdx")] {
+        let walk = "mov 0x180000(%rdx), %eax; add $4, %rdx; cmp %rdx, %rcx; jne 1b";
+        accept(&format!("{start}; 1: {walk}"));
+        let fork = |step| format!("{start}; test %esi, %esi; je 1f; add ${step}, %rdx; 1:");
+        accept(&format!("{} mov 0x180000(%rdx), %eax", fork(8)));
+        unchecked(&format!("{} bad: mov (%rdx), %eax", fork(8)));
+        unchecked(&format!("{} bad: mov 0x180000(%rdx), %eax", fork(0x100000)));
+        unchecked(&format!(
+            "{start}; 1: add $4, %rdx; cmp %rdx, %rcx; jne 1b; bad: mov 0x180000(%rdx), %eax"
+        ));
+    }
+}
