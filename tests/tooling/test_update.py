@@ -142,7 +142,7 @@ def test_new_read_and_conflict_are_both_named(release):
     done = release.update()
     assert done.returncode != 0
     assert f"CONFLICT {PATCH}: hunk #2 near arch/x86/power/hibernate.c" in done.stdout
-    assert "new_read+0x0" in done.stdout
+    assert "new_read+0x4: unchecked-read" in done.stdout, done.stdout
     assert (release.changed_files(), release.image.exists()) == ([], False)
 
 
