@@ -27,7 +27,7 @@ ROOT_TESTS := tests/debian tests/full tests/packages tests/rpm tests/plugin/test
 .PHONY: help demo test plugin modtool kernel slice update debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
 	bench-diversity bench-shuffle bench-native bench-suite bench-quick \
-	test-full bench-audit test-kernels all-kernels cloud-kernel
+	test-full test-cloud test-generic bench-audit test-kernels all-kernels cloud-kernel
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -80,10 +80,14 @@ test-csmith: deps-plugin+modtool+test plugin modtool ## compare 1,000 random pro
 test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove checks one by one; the verifier must notice
 	$(PYTEST) -m long -k mutant tests/verifier
 
-test-full: deps-plugin+modtool+kernel+guest+test+tools+packages+full modtool ## as root: install the cloud flavour, compare it with Debian's, and put it under load
-	@rm -rf $(BUILD)/tests/full/dist
-	@$(MAKE) debs FLAVOUR=cloud PROFILE=trial KEEP=1 DIST=$(BUILD)/tests/full/dist
-	$(PYTEST) -m long tests/full tests/guest/test_btf.py --kernel=$(BUILD)/kernel/cloud-trial-packaged
+test-full: test-cloud test-generic ## as root: the next two
+
+test-cloud: trial-debs-cloud ## as root: install the cloud flavour, compare it with Debian's, and put it under load
+	$(PYTEST) -m long tests/full/test_cloud_*.py tests/guest/test_btf.py \
+		--kernel=$(BUILD)/kernel/cloud-trial-packaged
+
+test-generic: trial-debs-generic ## as root: install the generic flavour, and boot it from SATA, NVMe and USB
+	$(PYTEST) -m long tests/full/test_generic_*.py
 
 test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
 	@set -e; for suite in bookworm trixie; do \
@@ -151,6 +155,10 @@ all-kernels: test-kernels
 
 cloud-kernel: plugin modtool
 	@$(KERNEL) FLAVOUR=cloud PROFILE=trial PACKAGED=1 KERNEL_CC=gcc-$$(gcc -dumpversion) kernel
+
+trial-debs-%: deps-plugin+modtool+kernel+guest+test+tools+packages+full modtool
+	@rm -rf $(BUILD)/tests/full/$*
+	@$(MAKE) debs FLAVOUR=$* PROFILE=trial KEEP=1 DIST=$(BUILD)/tests/full/$*
 
 # deps-A+B installs the package groups A and B at once, so that sudo asks only at the start.
 deps-%:

@@ -21,6 +21,13 @@ SECURE_FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.secboot.fd")
 TIMEOUT = 3600.0
 # Features that are slower to emulate than to do without.
 CPU_FLAGS = ",".join(f"{name}=off" for name in ["avx", "avx2", "erms", "la57", "pku", "smap"])
+# The controller, if the disk is not its own, and the disk.
+BUSES = {
+    "virtio": ["virtio-blk-pci,drive=root"],
+    "sata": ["ahci,id=sata", "ide-hd,bus=sata.0,drive=root"],
+    "nvme": ["nvme,serial=krx,drive=root"],
+    "usb": ["qemu-xhci", "usb-storage,drive=root"],
+}
 
 
 class Shell(Chroot):
@@ -77,12 +84,17 @@ class Disk:
 
     @contextmanager
     def boot(
-        self, secure_boot_variables: Path | None = None, devices: Iterable[str] = ()
+        self,
+        secure_boot_variables: Path | None = None,
+        devices: Iterable[str] = (),
+        bus: str = "virtio",
     ) -> Iterator[Guest]:
         """Boot by BIOS, or by UEFI with these variables. Power off in good order afterwards."""
         command = Machine(cpus=1, cpu_flags=CPU_FLAGS, memory_mib=1024).emulator()
-        command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={self.path}"]
-        command += ["-device", "edu", *devices]
+        command += ["-drive", f"if=none,id=root,format=raw,cache=unsafe,file={self.path}"]
+        for device in [*BUSES[bus], "edu"]:
+            command += ["-device", device]
+        command += devices
         if secure_boot_variables:
             command += ["-machine", "q35,smm=on", "-global", "cfi.pflash01.secure=on"]
             command += ["-drive", f"if=pflash,format=raw,readonly=on,file={SECURE_FIRMWARE}"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The cloud flavour. `make test-full` builds it first."""
+"""The large flavours. `make test-full` builds them first."""
 
 import pytest
 

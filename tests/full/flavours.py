@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Our cloud kernel, and Debian's own build of the same source to compare it with."""
+"""Our large kernels, and Debian's own builds of the same source to compare them with."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,7 @@ from harness.host import BUILD, HarnessError, cached, run, tool
 from harness.kernel import Kernel
 
 CLOUD = Kernel(BUILD / "kernel/cloud-trial-packaged")
+GENERIC = Kernel(BUILD / "kernel/generic-trial-packaged")
 # The initramfs holds every module.
 MEMORY_MIB = 1024
 
@@ -33,20 +34,20 @@ class StockKernel(Kernel):
         return self.tree / f"usr/src/linux-headers-{self.release}"
 
 
-def stock_kernel() -> StockKernel:
+def stock_kernel(flavour: str = "cloud-amd64") -> StockKernel:
     """Only the first call needs the network."""
     source = run("make", "--silent", "--no-print-directory", "-C", BUILD / "linux", "kernelversion")
     version = source.strip()
     pattern = rf"^linux-kbuild-{re.escape(version)}\+deb[0-9]+$"
-    kernel = StockKernel(BUILD / "tests" / f"stock-{version}")
+    kernel = StockKernel(BUILD / "tests" / f"stock-{version}-{flavour}")
 
     def build() -> None:
         found = run(tool("apt-cache", "apt"), "search", "--names-only", pattern).split()
         if not found:
             raise HarnessError(f"apt knows no kernel {version}: run `apt-get update`")
         abi = found[0].removeprefix("linux-kbuild-")
-        names = [f"linux-headers-{abi}-{part}" for part in ("common", "cloud-amd64")]
-        names += [found[0], f"linux-image-{abi}-cloud-amd64-unsigned"]
+        names = [f"linux-headers-{abi}-{part}" for part in ("common", flavour)]
+        names += [found[0], f"linux-image-{abi}-{flavour}-unsigned"]
         run(tool("apt-get", "apt"), "download", *names, cwd=kernel.tree)
         for package in kernel.tree.glob("*.deb"):
             run("dpkg-deb", "--extract", package, kernel.tree)

@@ -3,17 +3,17 @@
 
 import pytest
 
-from cloud_host import Network, installed_disk, scratch_disk
 from debian_disk import TIMEOUT
 from debian_host import assert_runs_krx
 from flavours import CLOUD
 from harness.qemu import OVMF_VARS
+from server import Network, cloud_disk, scratch_disk
 
 pytestmark = pytest.mark.long
 
 
 def test_it_becomes_the_default():
-    output = installed_disk().path.with_name("apt.log").read_text()
+    output = cloud_disk().path.with_name("apt.log").read_text()
     assert f"the default kernel is {CLOUD.release}" in output
     assert "audit mode" not in output
 
@@ -21,7 +21,10 @@ def test_it_becomes_the_default():
 @pytest.mark.parametrize("firmware", ["bios", "uefi"])
 def test_it_boots_to_multi_user_and_serves_ssh(firmware):
     network, variables = Network(), OVMF_VARS if firmware == "uefi" else None
-    with scratch_disk(firmware) as disk, disk.boot(variables, network.devices) as guest:
+    with (
+        scratch_disk(cloud_disk(), firmware) as disk,
+        disk.boot(variables, network.devices) as guest,
+    ):
         assert_runs_krx(guest, CLOUD.release)
         seen = network.ssh(
             guest,

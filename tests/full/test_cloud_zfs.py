@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
-from cloud_host import scratch_disk, suite
 from debian_disk import TIMEOUT
 from debian_drivers import states
 from debian_packages import APT, upload, write
 from flavours import CLOUD
 from harness.host import MODTOOL, ROOT, run
+from server import cloud_disk, scratch_disk, suite
 
 pytestmark = pytest.mark.long
 
@@ -26,7 +26,7 @@ KEEP_OBJECTS = 'MAKE[0]="${MAKE[0]} && cp -al module /srv/zfs-objects"\n'
 def host(tmp_path_factory):
     """The disk, what apt printed, and a copy of the directory in which DKMS built."""
     objects = tmp_path_factory.mktemp("zfs")
-    with scratch_disk("zfs") as disk:
+    with scratch_disk(cloud_disk(), "zfs") as disk:
         with disk.shell() as shell:
             write(shell.root / "etc/dkms/zfs.conf", KEEP_OBJECTS)
             packages = [upload(shell, package) for package in suite().downloads.glob("*.deb")]

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A Debian cloud host of this machine's release, which installs our packages with apt."""
+"""A Debian server of this machine's release, which installs our packages with apt."""
 
 import platform
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -18,10 +18,11 @@ from harness.guest import Guest
 from harness.host import HarnessError, cached, run, tool
 from harness.qemu import KERNEL_PARAMETERS, host_tsc_khz
 
-KEY = WORK / "host/installed/id"
+KEY = WORK / "host/id"
+INSTALL = f"{APT.replace('apt-get', 'apt')} install"
 
 
-class CloudSuite(Suite):
+class ServerSuite(Suite):
     @property
     def directory(self) -> Path:
         return WORK / "host"
@@ -43,19 +44,20 @@ class CloudSuite(Suite):
         )
 
 
-def suite() -> CloudSuite:
+def suite() -> ServerSuite:
     name = platform.freedesktop_os_release()["VERSION_CODENAME"]
     (found,) = (known for known in SUITES if known.name == name)
-    return CloudSuite(**asdict(found))
+    return ServerSuite(**asdict(found))
 
 
 def make_it_a_server(disk: Disk, repository: Path) -> None:
     """With a network and a key for ssh, and without what other tests do for speed."""
-    run(tool("ssh-keygen", "openssh-client"), "-q", "-t", "ed25519", "-N", "", "-f", KEY)
+    if not KEY.exists():
+        run(tool("ssh-keygen", "openssh-client"), "-q", "-t", "ed25519", "-N", "", "-f", KEY)
     parameters = f"{KERNEL_PARAMETERS} tsc_early_khz={host_tsc_khz()}"
     files = {
         "root/.ssh/authorized_keys": KEY.with_suffix(".pub").read_text(),
-        "etc/systemd/network/dhcp.network": "[Match]\nDriver=virtio_net\n[Network]\nDHCP=ipv4\n",
+        "etc/systemd/network/dhcp.network": "[Match]\nType=ether\n[Network]\nDHCP=ipv4\n",
         "etc/default/grub.d/zz.cfg": f'GRUB_CMDLINE_LINUX="{parameters}"\n',
     }
     with disk.shell() as shell:
@@ -68,29 +70,47 @@ def make_it_a_server(disk: Disk, repository: Path) -> None:
         offer(repository, shell)
 
 
-def installed_disk() -> Disk:
-    """Booted on its stock kernel, the host has installed ours. apt.log lies beside the disk."""
-    repository = WORK / "dist/apt" / suite().name
+def installed_disk(flavour: str, install: Callable[[Disk], str]) -> Disk:
+    """A server on which `install` has run once. Its output lies beside the disk, in apt.log."""
+    repository = WORK / flavour / "apt" / suite().name
     if not (repository / "Packages").exists():
-        raise HarnessError(f"{repository} holds no apt repository: run `make test-full`")
-    stock, disk = stock_disk(suite()), Disk(KEY.with_name("disk.img"))
+        raise HarnessError(f"{repository} holds no apt repository: run `make test-{flavour}`")
+    stock, disk = stock_disk(suite()), Disk(WORK / "host" / flavour / "disk.img")
 
     def build() -> None:
         make_it_a_server(stock.copy(disk.path), repository)
-        with disk.boot() as guest:
-            install = f"{APT.replace('apt-get', 'apt')} install linux-image-krx-cloud"
-            disk.path.with_name("apt.log").write_text(guest.run(install, TIMEOUT).output)
+        disk.path.with_name("apt.log").write_text(install(disk))
 
     cached(disk.path.parent, [stock.path, repository / "Packages"], build)
     return disk
 
 
+def cloud_disk() -> Disk:
+    """Booted on its stock kernel, the server has installed ours."""
+
+    def install(disk: Disk) -> str:
+        with disk.boot() as guest:
+            return guest.run(f"{INSTALL} linux-image-krx-cloud", TIMEOUT).output
+
+    return installed_disk("cloud", install)
+
+
+def generic_disk() -> Disk:
+    """Installed in a chroot, since an emulated CPU takes long over an initramfs of this size."""
+
+    def install(disk: Disk) -> str:
+        with disk.shell() as shell:
+            return shell.run(f"{INSTALL} linux-image-krx")
+
+    return installed_disk("generic", install)
+
+
 @contextmanager
-def scratch_disk(name: str) -> Iterator[Disk]:
-    """A copy of the installed disk, which goes afterwards. The console's log stays beside it."""
-    directory = WORK / "host" / name
+def scratch_disk(installed: Disk, name: str) -> Iterator[Disk]:
+    """A copy that goes afterwards. The console's log stays beside it."""
+    directory = installed.path.parent / name
     shutil.rmtree(directory, ignore_errors=True)
-    disk = installed_disk().copy(directory / "disk.img")
+    disk = installed.copy(directory / "disk.img")
     try:
         yield disk
     finally:
@@ -100,11 +120,11 @@ def scratch_disk(name: str) -> Iterator[Disk]:
 class Network:
     """The guest reaches nothing. Its ssh port is one of the host's loopback."""
 
-    def __init__(self) -> None:
+    def __init__(self, card: str = "virtio-net-pci") -> None:
         with socket.create_server(("127.0.0.1", 0)) as unused:
             self.port = unused.getsockname()[1]
         forward = f"hostfwd=tcp:127.0.0.1:{self.port}-:22"
-        self.devices = ["-nic", f"user,model=virtio-net-pci,restrict=on,{forward}"]
+        self.devices = ["-nic", f"user,model={card},restrict=on,{forward}"]
 
     def ssh(self, guest: Guest, command: str) -> str:
         guest.run("/usr/lib/systemd/systemd-networkd-wait-online --any --ipv4 --timeout=0")
