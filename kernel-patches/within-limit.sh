@@ -3,7 +3,7 @@
 #
 # usage: within-limit.sh FILE...
 #
-# Debug information takes vmlinux and the graphics drivers past the size that
+# Debug information can take vmlinux or a large driver past the size that
 # the verifier reads. Print each FILE, or for a large one the name of a copy
 # without it. The copy stays, for 'krx-modtool explain'.
 set -eu
