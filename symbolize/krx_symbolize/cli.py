@@ -7,11 +7,12 @@ import re
 import signal
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
-from . import compressed_dump, elf
+from . import compressed_dump, elf, flattened
 from .compressed_dump import CompressedDump
 from .debug_tree import INSTALLED, Places
-from .dump_file import DumpFile
+from .dump_file import DumpFile, damaged
 from .dump_report import DumpReport
 from .elf_dump import ElfDump
 from .log import Annotator
@@ -22,7 +23,6 @@ DUMP_FORMATS: dict[bytes, type[DumpFile]] = {
     compressed_dump.MAGIC: CompressedDump,
 }
 OTHER_FORMATS = {
-    (b"makedumpfile\0",): "is a flattened dump: restore it with `makedumpfile -R NEW <FILE`",
     (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18"): (
         "is compressed: unpack it first"
     ),
@@ -76,6 +76,16 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_intermixed_args()
 
 
+def open_dump(stream: BinaryIO) -> DumpFile:
+    if stream.read(len(flattened.MAGIC)) == flattened.MAGIC:
+        stream = io.BufferedReader(flattened.Restored(stream))
+    for magic, kind in DUMP_FORMATS.items():
+        stream.seek(0)
+        if stream.read(len(magic)) == magic:
+            return kind(stream)
+    raise InputError(damaged(stream.name, "it holds no dump"))
+
+
 def symbolize(arguments: argparse.Namespace, terminal: Terminal) -> None:
     places = Places(arguments.debug, arguments.modules)
     is_piped = arguments.file == "-"
@@ -86,8 +96,7 @@ def symbolize(arguments: argparse.Namespace, terminal: Terminal) -> None:
             if start.startswith(magics):
                 raise InputError(f"{name} {advice}")
 
-        formats = [kind for magic, kind in DUMP_FORMATS.items() if start.startswith(magic)]
-        if not formats:
+        if not start.startswith((*DUMP_FORMATS, flattened.MAGIC)):
             if arguments.addresses:
                 raise InputError(f"{name} is no dump, and only a dump tells what an address was")
             Annotator(places, terminal).copy(stream)
@@ -95,7 +104,7 @@ def symbolize(arguments: argparse.Namespace, terminal: Terminal) -> None:
 
         if is_piped or not stream.seekable():
             raise InputError("a dump cannot be piped in: give the name of its file")
-        report = DumpReport(formats[0](stream), places, terminal)
+        report = DumpReport(open_dump(stream), places, terminal)
         if arguments.addresses:
             report.show_addresses(arguments.addresses)
         else:

@@ -17,18 +17,22 @@ class MissingMemoryError(InputError):
     """The dump lacks a page, or the kernel had not mapped it."""
 
 
+def damaged(name: str, how: str) -> str:
+    return f"{name} is truncated or damaged, as {how}: copy it again, or use the log"
+
+
 class DumpFile(ABC):
     def __init__(self, stream: BinaryIO) -> None:
         self.name = str(stream.name)
         self.notes: list[tuple[str, int, bytes]] = []
         self._stream = stream
-        self._length = os.fstat(stream.fileno()).st_size
+        self._length = stream.seek(0, os.SEEK_END)
         self._note_bytes = 0
         with elf.blaming(self.damaged("its headers cannot be read")):
             self._read_headers()
 
     def damaged(self, how: str) -> str:
-        return f"{self.name} is truncated or damaged, as {how}: copy it again, or use the log"
+        return damaged(self.name, how)
 
     def read(self, address: int, size: int) -> bytes:
         """Physical memory, within one page."""
@@ -55,7 +59,9 @@ class DumpFile(ABC):
 
     def _bytes(self, offset: int, size: int) -> bytes:
         self._expect(offset, size)
-        return os.pread(self._stream.fileno(), size, offset) if size else b""
+        if size:
+            self._stream.seek(offset)
+        return self._stream.read(size)
 
     def _read_notes(self, offset: int, size: int) -> None:
         self._note_bytes += size

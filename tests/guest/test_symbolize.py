@@ -259,7 +259,7 @@ def test_list_of_modules_that_loops_leaves_the_kernels_frames(build, session, tm
 
 @pytest.mark.long
 def test_qemus_compressed_dump(build, session, tmp_path):
-    assert "makedumpfile -R" in symbolize(session.flattened).errors
+    assert build.symbolize(session.flattened) == build.symbolize(session.dump)
     restore = [tool("makedumpfile", "makedumpfile"), tmp_path / "dump", session.flattened]
     run("sh", "-c", '"$0" -R "$1" <"$2"', *restore)
     assert build.symbolize(tmp_path / "dump") == build.symbolize(session.dump)

@@ -2,6 +2,7 @@
 """krx-symbolize on made-up logs and dumps, with a small program in the role of vmlinux."""
 
 import gzip
+import io
 import random
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 from harness.host import ROOT, run
 from harness.symbolizer import symbolize
+from krx_symbolize.flattened import STRIDE, Restored
 
 RELEASE = "6.12.0+krx1-test"
 BUILD_ID = "ab" * 20
@@ -203,6 +205,31 @@ def compressed(status):
     )
 
 
+def flattened(writes):
+    header = struct.pack(">16sqq4064x", b"makedumpfile", 1, 1)
+    records = [struct.pack(">qq", offset, len(data)) + data for offset, data in writes]
+    return b"".join([header, *records, struct.pack(">qq", -1, -1)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_flattened_file_reads_as_its_writes_would_leave_it(tmp_path, seed):
+    generator, writes, expected = random.Random(seed), [], bytearray()
+    for _ in range(30):
+        offset = generator.randrange(4 * STRIDE)
+        data = generator.randbytes(generator.choice([1, 24, 1 << 14, STRIDE // 2]))
+        writes.append((offset, data))
+        expected = expected.ljust(offset, b"\0")
+        expected[offset : offset + len(data)] = data
+    (tmp_path / "file").write_bytes(flattened(writes))
+
+    with (tmp_path / "file").open("rb") as file:
+        restored = io.BufferedReader(Restored(file))
+        assert restored.read() == expected
+        for offset, _ in writes:
+            restored.seek(offset)
+            assert restored.read(5000) == expected[offset : offset + 5000]
+
+
 BAD_FILES = {
     "another build ID": (core(INFO | {"BUILD-ID": "cd" * 20}), "another build, with the build ID"),
     "another release": (core(INFO | {"OSRELEASE": "6.1.0"}), "another build, with the release"),
@@ -217,7 +244,15 @@ BAD_FILES = {
     "zstd": (compressed(32), "unsupported way: .*`makedumpfile -E`"),
     "incomplete": (compressed(9), "marked it incomplete"),
     "compressed and cut": (compressed(1)[:500], "truncated or damaged"),
-    "flattened": (b"makedumpfile".ljust(4096, b"\0"), "makedumpfile -R"),
+    "flattened and cut": (flattened([(0, core(INFO))])[:-17], "lacks its end mark"),
+    "flattened header alone": (flattened([])[:100], "lacks its end mark"),
+    "flattened otherwise": (b"makedumpfile".ljust(4096, b"\0"), "makedumpfile -R"),
+    "flattened far apart": (flattened([(1 << 62, b"x")]), "puts 1 bytes at 4611686018427387904"),
+    "flattened log": (flattened([(0, HEADER.encode())]), "holds no dump"),
+    "flattened, of another build": (
+        flattened([(0, core(INFO | {"OSRELEASE": "6.1.0"}))]),
+        "another build, with the release",
+    ),
     "gzip": (gzip.compress(core(INFO)), "unpack it first"),
     "zeros": (bytes(1 << 20), "line 1 is longer than 65536 bytes"),
 }
