@@ -20,14 +20,14 @@ PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 RUN := PYTHONPATH=tests $(PYTHON) -m
 
-ROOT_TESTS := tests/debian tests/full tests/packages tests/rpm tests/plugin/test_other_compilers.py
+ROOT_TESTS := tests/debian tests/full tests/manual tests/packages tests/rpm tests/plugin/test_other_compilers.py
 
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel slice update debs rpms bench lint clean test-long test-boot test-csmith \
 	test-backends test-mutants test-debian test-rpm test-compilers bench-syscalls bench-plugin bench-modtool \
 	bench-diversity bench-shuffle bench-native bench-suite bench-quick \
-	test-full test-cloud test-generic bench-audit test-kernels all-kernels cloud-kernel
+	as-root test-manual test-full test-cloud test-generic bench-audit test-kernels bench-kernels all-kernels cloud-kernel
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -82,29 +82,32 @@ test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove che
 
 test-full: test-cloud test-generic ## as root: the next two
 
-test-cloud: trial-debs-cloud ## as root: install the cloud flavour, compare it with Debian's, and put it under load
+test-cloud: as-root trial-debs-cloud ## as root: install the cloud flavour, compare it with Debian's, and put it under load
 	$(PYTEST) -m long tests/full/test_cloud_*.py tests/guest/test_btf.py \
 		--kernel=$(BUILD)/kernel/cloud-trial-packaged
 
-test-generic: trial-debs-generic ## as root: install the generic flavour, and boot it from SATA, NVMe and USB
+test-generic: as-root trial-debs-generic ## as root: install the generic flavour, and boot it from SATA, NVMe and USB
 	$(PYTEST) -m long tests/full/test_generic_*.py
 
-test-debian: deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
+test-debian: as-root deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
 	@set -e; for suite in bookworm trixie; do \
 		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=1 DIST=$(BUILD)/dist; \
 		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=2 DIST=$(BUILD)/debs/next; done
 	@ln -sfn ../debs/next/apt $(BUILD)/dist/apt-next
 	$(PYTEST) -m long tests/packages tests/debian
 
-test-rpm: deps-plugin+guest+test+packages ## as root: install the RPMs into a root with dnf, and boot it
+test-rpm: as-root deps-plugin+guest+test+packages ## as root: install the RPMs into a root with dnf, and boot it
 	@$(MAKE) rpms PROFILE=drivers KERNEL_CC=gcc-$$(gcc -dumpversion)
 	$(PYTEST) -m long tests/rpm
 
-test-compilers: deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
+test-compilers: as-root deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
+test-manual: as-root deps-guest+test+packages+full ## as root: run the manual's commands as a new user, on fresh systems
+	$(PYTEST) -m long $(patsubst %,tests/manual/test_manual_%.py,build packages host bench)
+
 bench: ## build every level, then run the benchmarks below
-bench: deps-plugin+modtool+kernel+guest+test+bench+native all-kernels bench-suite bench-syscalls \
+bench: deps-plugin+modtool+kernel+guest+test+bench+native+gadgets bench-kernels bench-suite bench-syscalls \
 	bench-diversity bench-shuffle bench-native bench-plugin bench-modtool
 
 bench-suite: deps-guest+bench ## run LMBench, PostMark, dbench and HTTP on the kernels that are built
@@ -146,12 +149,20 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 clean: ## remove all that was built, but for the repositories in build/dist
 	rm -rf --one-file-system $(addprefix $(BUILD)/,bench bin cargo debs fuzz kernel linux linux.orig plugin rpm tests venv)
 
+# Said now, and not after hours of building. In a directory of its own, root's files stop no other build.
+as-root:
+	@[ "$$(id -u)" = 0 ] || { \
+		echo "These tests make chroots. Run: sudo make $(MAKECMDGOALS) BUILD=build/root" >&2; exit 2; }
+
 test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
-all-kernels: test-kernels
-	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy bare crypto btf; do \
+bench-kernels: test-kernels
+	@set -e; for profile in level0 level1 level2 level3 level4 plain decoy; do \
 		$(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
+
+all-kernels: bench-kernels
+	@set -e; for profile in bare crypto btf; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done
 
 cloud-kernel: plugin modtool
 	@$(KERNEL) FLAVOUR=cloud PROFILE=trial PACKAGED=1 KERNEL_CC=gcc-$$(gcc -dumpversion) kernel

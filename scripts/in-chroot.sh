@@ -6,6 +6,7 @@
 # Run a command in a Debian build root, made on first use, in which the directory
 # SHARED is /build. Online, the root is upgraded first and keeps what the command
 # installs. Offline, there is no network and every change to the root is dropped.
+# This goes through sudo, and then gives what is in SHARED back to its owner.
 set -euo pipefail
 
 root=$1
@@ -15,8 +16,14 @@ network=$4
 shift 4
 
 if ((EUID)); then
-	echo "$0: a clean chroot takes root: use sudo, or leave out SUITE to build here" >&2
-	exit 2
+	if ! command -v sudo >/dev/null; then
+		echo "$0: a clean chroot takes root: install sudo, or leave out SUITE to build here" >&2
+		exit 2
+	fi
+	# Root's files would spoil the user's own cache.
+	unset CCACHE_DIR
+	passed=(DEB_BUILD_OPTIONS "${!DPKG_DEB_@}" "${!CCACHE_@}" "${!SECURE_BOOT_@}")
+	exec sudo "${passed[@]/#/--preserve-env=}" "$0" "$root" "$suite" "$shared" "$network" "$@"
 fi
 
 apt_source() {
@@ -87,4 +94,5 @@ fi
 [[ -e $root.ready ]] || bootstrap
 namespaces=(--mount --pid --kill-child)
 [[ $network == online ]] || namespaces+=(--net)
-KRX_HAS_NAMESPACES=1 exec unshare "${namespaces[@]}" "$0" "$root" "$suite" "$shared" "$network" "$@"
+trap 'chown -R --reference="$shared" "$shared"' EXIT
+KRX_HAS_NAMESPACES=1 unshare "${namespaces[@]}" "$0" "$root" "$suite" "$shared" "$network" "$@"

@@ -91,14 +91,14 @@ want() {
 			openssh-client)
 		;;
 	debs)
-		wanted+=(apt-utils ccache git gpg mmdebstrap)
+		wanted+=(apt-utils ccache git gpg gpg-agent mmdebstrap)
 		;;
 	debs_here)
 		wanted+=(build-essential debhelper sbsigntool)
 		want_rust "cargo-web rustc-web" "cargo rustc"
 		;;
 	rpms)
-		wanted+=(cpio createrepo-c git rpm)
+		wanted+=(cpio createrepo-c git gpg gpg-agent rpm)
 		;;
 	packages)
 		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent lintian

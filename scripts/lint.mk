@@ -12,7 +12,7 @@ SHELL_SCRIPTS := $(shell git grep -lE '^.!.*/(env |busybox )?(ba)?sh\b' -- ':!*.
 TYPED_PYTHON := $(call tracked,'*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/gate')
 NATIVE := tests/bench/native_programs
 PROGRAMS := $(call tracked,':(glob)tests/bench/*.c' $(NATIVE)/runner.c 'tests/full/*.c' 'tests/harness/*.c' 'tests/programs/*.c' tests/probe/probe.c tests/probe/mpx.c tests/gate/call.c)
-DRIVER := $(filter-out $(PROGRAMS),$(call tracked,'tests/probe/*.[ch]' 'tests/lkdtm/*.c' 'tests/crypto_probe/*.[ch]' 'tests/faulty/*.[ch]' 'tests/chain/*.[ch]' 'tests/gate/*.[ch]'))
+DRIVER := $(filter-out $(PROGRAMS),$(call tracked,'tests/probe/*.[ch]' 'tests/lkdtm/*.c' 'tests/crypto_probe/*.[ch]' 'tests/faulty/*.[ch]' 'tests/chain/*.[ch]' 'tests/gate/*.[ch]' 'tests/manual/*.c'))
 
 .PHONY: all c shell python spdx
 all: c shell python spdx

@@ -17,12 +17,17 @@ DPKG_OPTIONS = [
 ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin", "HOME=/root", "LC_ALL=C.UTF-8"]
 
 
-def mirror() -> str:
-    query = ["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+def mirror(label: str = "Debian") -> str:
+    query = ["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", f"Label: {label}"]
     found = run(tool("apt-get", "apt"), *query).split()
     if not found:
-        raise HarnessError("apt knows no Debian mirror: run `apt-get update`")
+        raise HarnessError(f"apt knows no {label} mirror: run `apt-get update`")
     return found[0]
+
+
+def apt_sources(suite: str) -> str:
+    """As Debian's installer leaves them."""
+    return f"deb {mirror()} {suite} main\ndeb {mirror('Debian-Security')} {suite}-security main\n"
 
 
 def mirror_settings() -> list[str]:
