@@ -24,7 +24,7 @@ EXERCISES = "dmsetup iproute2 iptables iputils-ping"
 FOR_SPEED = "norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0"
 
 MIB = 1 << 20
-ESP_START, ROOT_START, ROOT_SIZE = 2, 34, 4000
+ESP_START, ROOT_START, ROOT_SIZE = 2, 34, 10000
 PARTITIONS = f"""label: gpt
 start=1MiB, size=1MiB, type="BIOS boot"
 start={ESP_START}MiB, size={ROOT_START - ESP_START}MiB, type="EFI System"

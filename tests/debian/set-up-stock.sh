@@ -56,6 +56,7 @@ update-grub
 
 mkdir -p /tmp/esp/EFI/BOOT /tmp/esp/EFI/debian
 cp /usr/lib/shim/shimx64.efi.signed /tmp/esp/EFI/BOOT/BOOTX64.EFI
+cp /usr/lib/shim/mmx64.efi.signed /tmp/esp/EFI/BOOT/mmx64.efi
 cp /usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed /tmp/esp/EFI/BOOT/grubx64.efi
 cat >/tmp/esp/EFI/debian/grub.cfg <<EOF
 search.fs_uuid $uuid root

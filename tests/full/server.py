@@ -50,9 +50,10 @@ def suite() -> ServerSuite:
     return ServerSuite(**asdict(found))
 
 
-def make_it_a_server(disk: Disk, repository: Path) -> None:
+def make_it_a_server(disk: Disk) -> None:
     """With a network and a key for ssh, and without what other tests do for speed."""
     if not KEY.exists():
+        KEY.parent.mkdir(parents=True, exist_ok=True)
         run(tool("ssh-keygen", "openssh-client"), "-q", "-t", "ed25519", "-N", "", "-f", KEY)
     parameters = f"{KERNEL_PARAMETERS} tsc_early_khz={host_tsc_khz()}"
     files = {
@@ -67,7 +68,6 @@ def make_it_a_server(disk: Disk, repository: Path) -> None:
             rm /etc/initramfs-tools/conf.d/small; : >/etc/initramfs-tools/modules
             systemctl enable systemd-networkd; systemctl mask systemd-networkd-wait-online
         """)
-        offer(repository, shell)
 
 
 def installed_disk(flavour: str, install: Callable[[Disk], str]) -> Disk:
@@ -78,7 +78,9 @@ def installed_disk(flavour: str, install: Callable[[Disk], str]) -> Disk:
     stock, disk = stock_disk(suite()), Disk(WORK / "host" / flavour / "disk.img")
 
     def build() -> None:
-        make_it_a_server(stock.copy(disk.path), repository)
+        make_it_a_server(stock.copy(disk.path))
+        with disk.shell() as shell:
+            offer(repository, shell)
         disk.path.with_name("apt.log").write_text(install(disk))
 
     cached(disk.path.parent, [stock.path, repository / "Packages"], build)

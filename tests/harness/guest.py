@@ -80,11 +80,15 @@ class Guest:
             raise HarnessError(f"a command failed in the guest:\n{result}")
         return result
 
-    def restart(self, command: str) -> None:
+    def restart(
+        self, command: str, timeout: float = TIMEOUT, meanwhile: Callable[[], None] | None = None
+    ) -> None:
         """Run a script that makes the machine start another kernel, and go on with that."""
         self._send(command)
+        if meanwhile:
+            meanwhile()
         self.log = ""
-        self._await_boot(TIMEOUT)
+        self._await_boot(timeout)
 
     def output(self, command: str) -> str:
         return self.run(command).output.strip()

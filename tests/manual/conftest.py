@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The manual's commands, as its readers would type them."""
 
+import re
+
 import pytest
 
 from newcomer import arrive, leave
@@ -8,6 +10,6 @@ from newcomer import arrive, leave
 
 @pytest.fixture
 def user(request):
-    newcomer = arrive(request.node.name.removeprefix("test_"))
+    newcomer = arrive("-".join(re.findall("[a-z0-9]+", request.node.name)[1:]))
     yield newcomer
     leave(newcomer)

@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from pages import block
+from harness.manual import block
 
 ASSEMBLY = block("drivers", "SYM_FUNC_START")
 

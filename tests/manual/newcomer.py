@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.chroot import apt_sources, bootstrap
 from harness.host import BUILD, ROOT, HarnessError, run
-from pages import quoted
+from harness.manual import quoted
 
 SUITE = os.environ.get("KRX_MANUAL_SUITE", "trixie")
 WORK = BUILD / "tests/manual" / SUITE
@@ -25,7 +25,7 @@ KEY_ID = "you@example.org"
 FROM_THE_HOST = ["/etc/hosts", "/etc/resolv.conf", "/usr/local/share/ca-certificates"]
 
 SET_UP = """
-    update-ca-certificates
+    update-ca-certificates; apt-get -qq update
     useradd --shell /bin/bash --no-create-home new
     chown new: /home/new
     echo 'new ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/new

@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from driver import write_driver
-from newcomer import CHECKOUT, HOME
-from pages import block, quoted
+from harness.manual import block, quoted
+from newcomer import CHECKOUT
 
 pytestmark = pytest.mark.long
 
@@ -82,7 +82,7 @@ def test_quilt(user):
 
 def test_update(user):
     assert "CONFLICT" not in user.run(UPDATE.text)
-    assert (HOME / "krx/build/kernel/mini/arch/x86/boot/bzImage").exists()
+    assert (CHECKOUT / "build/kernel/mini/arch/x86/boot/bzImage").exists()
 
 
 def test_some_cases(user):

@@ -3,8 +3,8 @@
 
 import pytest
 
+from harness.manual import block, quoted
 from newcomer import CHECKOUT, KEY_ID, SUITE
-from pages import block, quoted
 
 pytestmark = pytest.mark.long
 

@@ -19,6 +19,7 @@ FEDORA_PACKAGES = """binutils diffutils dkms dracut elfutils-libelf-devel findut
     util-linux"""
 STOCK = "7.0.1-1.x86_64"
 MACHINE_ID = f"{1:032x}"
+DNF_OPTIONS = "--assumeyes --releasever=1 --disableplugin='*'"
 SAMPLE = "/krx/tests/gate/sample"
 
 SET_UP = f"""
@@ -59,7 +60,7 @@ def add_repository(root: Overlay, repository: Path) -> None:
 
 
 def dnf(root: Overlay, arguments: str) -> str:
-    return root.run(f"dnf --assumeyes --releasever=1 --disableplugin='*' {arguments}")
+    return root.run(f"dnf {DNF_OPTIONS} {arguments}")
 
 
 def install(
