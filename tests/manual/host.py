@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The admin's host: a Debian guest with ssh, the mirror, and a copy of the newcomer's repository."""
+"""The admin's host: a Debian guest with ssh, the mirror, and the newcomer's repository."""
 
 import shlex
 import shutil

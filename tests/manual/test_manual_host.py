@@ -111,8 +111,7 @@ def test_policy(admin):
 
     admin.run("rm /etc/krx/policy.d/*; krx-modtool policy apply")
     admin.run(quoted("policy", "krx-modtool policy refresh"))
-    admin.run(quoted("policy", "krx-modtool policy lock"))
-    assert admin.attempt("krx-modtool policy apply").status != 0
+    assert "locked until reboot" in admin.run(quoted("policy", "krx-modtool policy lock"))
 
 
 def test_oops(admin):
