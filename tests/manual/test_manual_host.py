@@ -91,7 +91,7 @@ def test_metrics(admin):
     assert admin.attempt(scrape).output == ""
     admin.run(METRICS.text)
     assert "krx_refusals_total 1" in admin.run(scrape)
-    admin.run("systemctl disable --now prometheus-node-exporter")
+    admin.run("systemctl disable --now prometheus-node-exporter; rm /var/lib/prometheus/*/krx.prom")
     admin.run("rm -r /lib/modules/$(uname -r)/extra; depmod")
 
 
@@ -141,7 +141,8 @@ def test_way_back(admin):
     admin.reboot()
     assert_runs_stock(admin.guest, PLAIN.stock_release)
     admin.run(quoted("install", "apt purge '~nkrx'"))
-    assert admin.run("find /boot /etc /usr /var/lib -name '*krx*' ! -path '*/apt/*'") == ""
+    theirs = "-path '*/apt' -prune -o -path /var/lib/kdump -prune"
+    assert admin.run(f"find /boot /etc /usr /var/lib {theirs} -o -name '*krx*' -print") == ""
 
 
 def test_secure_boot():
