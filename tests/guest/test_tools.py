@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The distribution's perf, bpftrace and kexec-tools on an instrumented kernel."""
 
+import base64
+import io
 import re
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from harness import initramfs, log
 from harness.guest import boot
@@ -103,3 +106,21 @@ def test_kexec_tools_start_the_kernel_through_the_older_system_call(protected_ke
         assert not log.warnings(guest.log)
         probe = Probe(guest)
         assert_stopped(probe, "load8", probe.targets["kernel-code"])
+
+
+@pytest.mark.parametrize("call", ["--kexec-syscall", "--kexec-file-syscall"])
+def test_a_dump_says_where_the_image_lay(protected_kernel, tmp_path, call):
+    archive = initramfs.build(protected_kernel, [], tmp_path)
+    kexec = initramfs.with_libraries(tool("kexec", "kexec-tools"), tmp_path / "kexec")
+    machine = Machine(parameters="crashkernel=160M krx.violation=panic")
+    files = [kexec, protected_kernel.image, archive]
+    with boot_with_probe(protected_kernel, machine, files) as probe:
+        guest = probe.guest
+        text = guest.symbols("_text")["_text"]
+        expected = (text, guest.physical(text))
+        guest.run(f"""kexec {call} --load-panic /bin/bzImage --initrd=/bin/initramfs.cpio \\
+            --append="$(cat /proc/cmdline) nr_cpus=1 reset_devices irqpoll" """)
+        guest.restart(f"probe load8 {probe.targets['kernel-code']:#x}")
+        headers = base64.b64decode(guest.output("head -c 4096 /proc/vmcore | base64"))
+    segments = (segment.header for segment in ELFFile(io.BytesIO(headers)).iter_segments())
+    assert expected in [(header.p_vaddr, header.p_paddr) for header in segments]
