@@ -28,6 +28,9 @@
 /* Where BNDCSR ends in an XSAVE area of the standard format. */
 #define BNDCSR_END		1088
 
+/* Newer assemblers take these instructions only on request. */
+asm(".arch .mpx");
+
 static const char * __init obstacle(void)
 {
 	unsigned int supported, unused;

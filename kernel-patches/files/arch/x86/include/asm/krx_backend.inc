@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* What the back ends need of the entry code. The paranoid macros clobber %rax, %rcx and %rdx. */
 
+#ifdef CONFIG_KRX_MPX
+/* Newer assemblers take these instructions only on request. */
+.arch .mpx
+#endif
+
 /* User space can load %bnd0 with XRSTOR, so nothing that it holds is trusted. */
 .macro KRX_LOAD_BOUND
 #ifdef CONFIG_KRX_MPX
