@@ -61,6 +61,9 @@ def lkdtm_guest(kernel, directory, machine):
     source = directory / "lkdtm"
     shutil.copytree(kernel.tree / "source/drivers/misc/lkdtm", source)
     shutil.copytree(ROOT / "tests/lkdtm", source, dirs_exist_ok=True)
+    # GCC 14 would inline this copy, and it is the kernel's routine that has the check.
+    perms = source / "perms.c"
+    perms.write_text(perms.read_text().replace("\tmemcpy((void *)ptr,", "\t__memcpy((void *)ptr,"))
     # With checks of its own it could not copy the function that it then tries to run.
     module = kernel.build_module(source, plugin=False)
     with boot(kernel, machine, [module]) as guest:
