@@ -31,6 +31,12 @@
 /* Newer assemblers take these instructions only on request. */
 asm(".arch .mpx");
 
+/*
+ * To a CPU, REGISTER and 0(REGISTER) are the same operand of a BNDCU. But QEMU 10
+ * ignores the first, and QEMU 7.2 skips the displacement of the second twice.
+ */
+static bool uses_memory_operand __ro_after_init;
+
 static const char * __init obstacle(void)
 {
 	unsigned int supported, unused;
@@ -55,40 +61,56 @@ static void disarm(void)
 	xsetbv(XCR_XFEATURE_ENABLED_MASK, xgetbv(XCR_XFEATURE_ENABLED_MASK) & ~MPX_STATE);
 }
 
+#define TRY_BNDCU(operand, address, is_within)			\
+	asm volatile("1: bndcu " operand ", %%bnd0\n\t"		\
+		     "movb $1, %0\n"				\
+		     "2:\n\t"					\
+		     _ASM_EXTABLE(1b, 2b)			\
+		     : "+q" (is_within) : "D" (address))
+
 /* The call is a branch, which the bound has to survive. */
 static noinline bool __init is_within_bound(unsigned long address)
 {
 	bool is_within = false;
 
-	asm volatile("1: bndcu %[address], %%bnd0\n\t"
-		     "movb $1, %[is_within]\n"
-		     "2:\n\t"
-		     _ASM_EXTABLE(1b, 2b)
-		     : [is_within] "+q" (is_within) : [address] "r" (address));
+	if (uses_memory_operand)
+		TRY_BNDCU("(%%rdi)", address, is_within);
+	else
+		TRY_BNDCU("%%rdi", address, is_within);
 	return is_within;
 }
 
-static bool __init passes_test(void)
+static bool __init bound_holds(void)
 {
 	return is_within_bound(krx_limit() - 1) && !is_within_bound(krx_limit()) &&
 	       !is_within_bound((unsigned long)_stext);
 }
 
-/*
- * bndcu REGISTER, %bnd0: one instruction, however long the check. Prefixes fill
- * the room, since QEMU 7.2 skips a displacement of this instruction twice.
- */
+static bool __init passes_test(void)
+{
+	if (bound_holds())
+		return true;
+
+	uses_memory_operand = true;
+	return bound_holds();
+}
+
+/* bndcu REGISTER, %bnd0. Prefixes fill the room, so that it is one instruction. */
 static void rewrite(const struct krx_check *check, u8 *code)
 {
-	const u8 bndcu[] = { 0xf2, 0x40 | check->reg >> 3, 0x0f, 0x1a, 0xc0 | (check->reg & 7) };
-	size_t prefixes = check->length - sizeof(bndcu);
+	const u8 rex = 0x40 | check->reg >> 3, low = check->reg & 7;
+	const u8 with_register[] = { 0xf2, rex, 0x0f, 0x1a, 0xc0 | low };
+	/* With a SIB byte and a displacement, every register can be the base. */
+	const u8 with_memory[] = { 0xf2, rex, 0x0f, 0x1a, 0x44, 0x20 | low, 0 };
+	size_t size = uses_memory_operand ? sizeof(with_memory) : sizeof(with_register);
+	size_t prefixes = check->length - size;
 
 	/* Its limit is another. */
 	if (check->is_percpu)
 		return;
 
 	memset(code, 0x2e, prefixes);
-	memcpy(code + prefixes, bndcu, sizeof(bndcu));
+	memcpy(code + prefixes, uses_memory_operand ? with_memory : with_register, size);
 }
 
 const struct krx_backend krx_mpx __refconst = {

@@ -69,7 +69,7 @@ REVIEWED machine_real_restart, instructions=1
 	.ascii " A far jump into real mode, which resets the machine."
 
 #ifdef CONFIG_KRX_MPX
-REVIEWED is_within_bound, instructions=1
+REVIEWED is_within_bound, instructions=2
 	.ascii " The self-test of MPX. BNDCU reads nothing, and the code is freed"
 	.ascii " after boot."
 #endif
