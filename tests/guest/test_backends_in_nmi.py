@@ -12,15 +12,15 @@ from harness.probe import SOURCE, boot_with_probe
 from harness.qemu import Machine
 
 ANYWHERE, IN_USER_MODE = 0, 1
-REP_MOVSB = bytes.fromhex("f3a4")
+WRMSR = bytes.fromhex("0f30")
 # Spends its time in the accessor.
 LIST_SYMBOLS = "head -n 300 /proc/kallsyms"
 
 
 def in_accessor(guest):
-    """Where it copies with the key open."""
+    """Where it has just opened the key. QEMU 10 takes no interrupt during the copy itself."""
     start = guest.symbols("__krx_read_code")["__krx_read_code"]
-    return start + guest.peek(start, 64).rindex(REP_MOVSB)
+    return start + guest.peek(start, 64).index(WRMSR) + len(WRMSR)
 
 
 def before_bound_is_loaded(guest):
