@@ -104,7 +104,7 @@ test-compilers: as-root deps-modtool+test+packages modtool ## as root: run the p
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
 test-manual: as-root deps-guest+test+packages+full ## as root: run the manual's commands as a new user, on fresh systems
-	$(PYTEST) -m long $(patsubst %,tests/manual/test_manual_%.py,build packages host bench)
+	$(PYTEST) -m long $(patsubst %,tests/manual/test_manual_%.py,build packages host bench targets)
 
 bench: ## build every level, then run the benchmarks below
 bench: deps-plugin+modtool+kernel+guest+test+bench+native+gadgets bench-kernels bench-suite bench-syscalls \
