@@ -57,7 +57,7 @@ want() {
 		;;
 	kernel)
 		wanted+=(linux-config-6.12 linux-source-6.12 bc bison ccache flex kmod libelf-dev
-			libssl-dev openssl pahole patch perl python3 rsync xz-utils zstd)
+			libssl-dev openssl pahole patch perl python3 python3-pyelftools rsync xz-utils zstd)
 		;;
 	update)
 		wanted+=(quilt)

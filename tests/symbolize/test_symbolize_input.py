@@ -7,6 +7,8 @@ import random
 import re
 import shutil
 import struct
+import subprocess
+import sys
 
 import pytest
 
@@ -301,3 +303,10 @@ def test_installed_tool_works_and_writes_nothing(debug, tmp_path):
     answer = symbolize("--debug", debug, stdin=log, tool=tmp_path / "usr/bin/krx-symbolize")
     assert answer.below("start") == ["start_kernel at init/main.c:10"]
     assert sorted(tmp_path.rglob("*")) == files
+
+
+def test_missing_library_is_named():
+    without_packages = [sys.executable, "-BS", ROOT / "symbolize/krx-symbolize"]
+    result = subprocess.run(without_packages, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert result.stderr == "krx-symbolize: pyelftools is missing: install python3-pyelftools\n"
