@@ -35,9 +35,11 @@ EPOCH = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct))
 TAR = tar --create --gzip --directory=$(TOP)/stage --sort=name --mtime=@$(EPOCH) \
 	--owner=0 --group=0 --numeric-owner --mode=go=rX
 
-# Only Fedora's rpm knows the names in BuildRequires. Our variables must not reach the parts' makes.
+# Only Fedora's rpm knows the names in BuildRequires, and has a database that any user can open.
+ON_DEBIAN := $(if $(wildcard /etc/debian_version),--nodeps --dbpath=$(TOP)/database)
+# Our variables must not reach the parts' makes.
 RPMBUILD = env -u MAKEFLAGS -u MAKELEVEL SOURCE_DATE_EPOCH=$(EPOCH) \
-	rpmbuild --load $(CURDIR)/macros $(if $(wildcard /etc/debian_version),--nodeps) $(RPMBUILD_FLAGS)
+	rpmbuild --load $(CURDIR)/macros $(ON_DEBIAN) $(RPMBUILD_FLAGS)
 
 .NOTPARALLEL:
 .PHONY: all srpms sources repository install $(PACKAGES) $(PACKAGES:=.src)

@@ -98,7 +98,7 @@ want() {
 		want_rust "cargo-web rustc-web" "cargo rustc"
 		;;
 	rpms)
-		wanted+=(cpio createrepo-c git gpg gpg-agent rpm)
+		wanted+=(cpio createrepo-c file git gpg gpg-agent rpm)
 		;;
 	packages)
 		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent lintian

@@ -58,8 +58,8 @@ def test_rpms(user):
     assert "gpgcheck=0" in (DIST / "rpm/krx.repo").read_text()
     user.make_a_key()
     for command in signed, index.replace("…", KEY_ID):
-        user.run(f"rm -f build/dist/rpm/repodata/*.asc\n{command}")
-        user.run("gpg --verify build/dist/rpm/repodata/repomd.xml.asc")
+        user.run(f"rm -f build/dist/rpm/x86_64/repodata/*.asc\n{command}")
+        user.run("gpg --verify build/dist/rpm/x86_64/repodata/repomd.xml.asc")
     user.run(f"rm -r build/dist/rpm/source\n{sources}")
     assert len(list(DIST.glob("rpm/source/*.src.rpm"))) == 4
 
