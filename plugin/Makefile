@@ -48,10 +48,12 @@ install: $(O)/krx.so
 	install -D -t $(DESTDIR)/usr/sbin update-krx-plugin
 	install -D -m 644 -t $(DESTDIR)/usr/share/man/man8 update-krx-plugin.8
 
+# Without USE_ENUM_MODES, GCC's own DImode is a cast that the analyser takes for out of range.
 lint:
 	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS) $(TEST_SOURCES) $(TEST_HEADERS)
 	$(CLANG_TIDY) --quiet $(TEST_SOURCES) --
-	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} $(CLANG_TIDY) --quiet {} -- $(LANGUAGE)
+	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} $(CLANG_TIDY) --quiet {} -- \
+		$(LANGUAGE) -DUSE_ENUM_MODES
 
 clean:
 	rm -f $(OBJECTS) $(O)/krx.so

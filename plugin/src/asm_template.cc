@@ -183,7 +183,7 @@ public:
 	}
 
 private:
-	enum class Section {
+	enum class Section : uint8_t {
 		own,
 		other_code,
 		table,

@@ -45,9 +45,9 @@ bool parse_level(std::string_view value, int &level)
 
 bool parse_entropy(std::string_view value, int &bits)
 {
-	const char *end = value.data() + value.size();
-	auto [stop, problem] = std::from_chars(value.data(), end, bits);
-	if (problem == std::errc() && stop == end && bits >= 0 && bits <= most_entropy)
+	auto [stop, problem] = std::from_chars(value.data(), value.data() + value.size(), bits);
+	if (problem == std::errc() && stop == value.data() + value.size() && bits >= 0 &&
+	    bits <= most_entropy)
 		return true;
 	error("krx: unknown value %qs for %<entropy%>; give a number of bits from 0 to %d",
 	      std::string(value).c_str(), most_entropy);

@@ -132,10 +132,7 @@ static size_t read_xor_avx(const u8 *in)
 	return xor_copies(&xor_block_avx, in);
 }
 
-#define WAY(way)                                 \
-	{                                        \
-		.name = #way, .read = read_##way \
-	}
+#define WAY(id) ((struct way){ .name = #id, .read = read_##id })
 
 static struct way {
 	const char *name;

@@ -28,10 +28,7 @@ struct probe_way {
 	long (*read)(const struct probe *probe);
 };
 
-#define WAY(way)                                 \
-	{                                        \
-		.name = #way, .read = read_##way \
-	}
+#define WAY(way) ((struct probe_way){ .name = #way, .read = read_##way })
 
 /* Each ends with an empty entry. */
 extern const struct probe_way probe_bpf_frame_ways[];

@@ -68,7 +68,9 @@ fn field(header: &[u8; HEADER_SIZE], field: Field) -> Result<u64, Error> {
     let digits = &header[6 + 8 * field as usize..][..8];
     digits
         .iter()
-        .try_fold(0, |value, &digit| Some(value << 4 | u64::from(char::from(digit).to_digit(16)?)))
+        .try_fold(0, |value, &digit| {
+            Some((value << 4) | u64::from(char::from(digit).to_digit(16)?))
+        })
         .ok_or_else(|| Error::damaged("a cpio header holds something other than a number"))
 }
 

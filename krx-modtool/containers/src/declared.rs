@@ -89,7 +89,7 @@ fn last_xz_stream_size(tail: &[u8]) -> Result<Option<u64>, Error> {
 fn sum_xz_index(index: &[u8]) -> Option<u64> {
     let mut numbers =
         index.strip_prefix(&[0])?.split_inclusive(|&byte| byte < 0x80).map(|digits| {
-            digits.iter().rev().fold(0, |number, &digit| number << 7 | u64::from(digit & 0x7f))
+            digits.iter().rev().fold(0, |number, &digit| (number << 7) | u64::from(digit & 0x7f))
         });
     let blocks = numbers.next()?;
     // Each block has its stored size, and then its plain one.

@@ -25,7 +25,7 @@ impl Digest {
             return None;
         }
         for (index, byte) in bytes.iter_mut().enumerate() {
-            *byte = (digit(2 * index)? << 4 | digit(2 * index + 1)?) as u8;
+            *byte = ((digit(2 * index)? << 4) | digit(2 * index + 1)?) as u8;
         }
         Some(Self(bytes))
     }

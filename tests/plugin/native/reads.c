@@ -105,7 +105,7 @@ CASE(chosen_pointer, 0)
 
 CASE(pointer_from_memory, 0)
 {
-	char **volatile slot = launder(&p);
+	char **volatile slot = (char **)launder((void *)&p);
 
 	return **slot;
 }
@@ -265,7 +265,7 @@ CASE(inline_memcpy, 0)
 
 CASE(call_through_memory, 0)
 {
-	long (*volatile * slot)(long) = (void *)p;
+	long (*volatile * slot)(long) = (long (**)(long))p;
 
 	*slot = identity;
 	return (*(long (**)(long))launder(p))(n) + 1;
@@ -273,7 +273,7 @@ CASE(call_through_memory, 0)
 
 CASE(tail_call_through_memory, 0)
 {
-	long (*volatile * slot)(long) = (void *)p;
+	long (*volatile * slot)(long) = (long (**)(long))p;
 
 	*slot = identity;
 	return (*(long (**)(long))launder(p))(n);

@@ -65,8 +65,8 @@ fn too_many_instructions_are_an_error() {
 
 #[test]
 fn a_proof_that_takes_too_long_is_an_error() {
-    let forms: String =
-        (0..64).map(|number| format!("lea s{number}(%rdi), %rax; check %rax; ")).collect();
+    let form = |number| format!("lea s{number}(%rdi), %rax; check %rax; ");
+    let forms = (0..64).map(form).collect::<Vec<_>>().concat();
     let joins =
         |count| verify(&function(&format!("{forms} .fill {count}, 2, 0x74; mov s63(%rdi), %eax")));
     assert_eq!(joins(100).unwrap().findings, []);

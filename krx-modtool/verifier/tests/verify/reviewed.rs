@@ -76,8 +76,8 @@ fn a_module_cannot_excuse_itself() {
 
 #[test]
 fn a_list_that_cannot_be_read_leaves_the_image_unverified() {
-    let long: String =
-        (0..=MAX_REVIEWED).map(|number| format!("f{number} unchecked-read=1: Why.\n")).collect();
+    let entry = |number| format!("f{number} unchecked-read=1: Why.\n");
+    let long = (0..=MAX_REVIEWED).map(entry).collect::<Vec<_>>().concat();
     for entries in [
         "f unchecked-read=2",
         "f unchecked-read=2:  ",

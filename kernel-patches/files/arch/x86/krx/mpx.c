@@ -61,12 +61,11 @@ static void disarm(void)
 	xsetbv(XCR_XFEATURE_ENABLED_MASK, xgetbv(XCR_XFEATURE_ENABLED_MASK) & ~MPX_STATE);
 }
 
-#define TRY_BNDCU(operand, address, is_within)			\
-	asm volatile("1: bndcu " operand ", %%bnd0\n\t"		\
-		     "movb $1, %0\n"				\
-		     "2:\n\t"					\
-		     _ASM_EXTABLE(1b, 2b)			\
-		     : "+q" (is_within) : "D" (address))
+#define TRY_BNDCU(operand)			\
+	"1: bndcu " operand ", %%bnd0\n\t"	\
+	"movb $1, %0\n"				\
+	"2:\n\t"				\
+	_ASM_EXTABLE(1b, 2b)
 
 /* The call is a branch, which the bound has to survive. */
 static noinline bool __init is_within_bound(unsigned long address)
@@ -74,9 +73,9 @@ static noinline bool __init is_within_bound(unsigned long address)
 	bool is_within = false;
 
 	if (uses_memory_operand)
-		TRY_BNDCU("(%%rdi)", address, is_within);
+		asm volatile(TRY_BNDCU("(%%rdi)") : "+q" (is_within) : "D" (address));
 	else
-		TRY_BNDCU("%%rdi", address, is_within);
+		asm volatile(TRY_BNDCU("%%rdi") : "+q" (is_within) : "D" (address));
 	return is_within;
 }
 
