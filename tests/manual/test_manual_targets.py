@@ -57,7 +57,7 @@ def test_mutator(user):
 
 def test_fuzzers(user):
     user.run(AS_MAKE_TEST)
-    user.run(quoted("modtool", "cargo install cargo-fuzz"))
+    user.run(quoted("modtool", "cargo install --locked cargo-fuzz@0.13.1"))
     table = user.run(quoted("modtool", "make -C krx-modtool fuzz SECONDS=720"))
     assert len(re.findall(r"^\| `\w+` \|", table, re.MULTILINE)) == 5
 

@@ -129,7 +129,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.targets) - set(TARGETS):
         parser.error(f"no target is called {min(unknown)}; choose from {', '.join(TARGETS)}")
-    tool("cargo-fuzz", "cargo-fuzz with `cargo install cargo-fuzz`")
+    # Cargo finds it in its own directory, which is on no PATH unless Rust came from rustup.
+    if "fuzz" not in run("cargo", "--list").split():
+        sys.exit("cargo-fuzz is missing: run `cargo install --locked cargo-fuzz@0.13.1`")
     os.environ["CARGO_TARGET_DIR"] = str(BUILD / "cargo")
     print("| Target | CPU seconds | Executions | Edges covered |\n|---|--:|--:|--:|", flush=True)
     for target in arguments.targets or TARGETS:
