@@ -143,7 +143,8 @@ def test_tracers_see_the_plain_address():
 )
 def test_wipe_is_left_to_a_call_that_soon_follows_on_every_path(between, wipes):
     source = f"int g(int); int f(volatile int *p) {{ int n = g(0); {between} return g(n) + 1; }}"
-    lines = statements(source, *plugin_flags("retaddr=xor"))
+    # Or GCC 15 gives each branch its own copy of the last call, and so of its wipe.
+    lines = statements(source, "-freorder-blocks-algorithm=simple", *plugin_flags("retaddr=xor"))
     assert sum("%rsp, -8(%rsp)" in line for line in lines) == wipes
 
 
