@@ -65,8 +65,8 @@ def test_dkms_driver_is_built_with_its_checks(root, release):
 
 
 def test_newer_stock_kernel_does_not_become_the_default(root, release):
-    install_stock_kernel(root, NEWER_STOCK)
-    assert default_kernel(root) == release
+    output = install_stock_kernel(root, NEWER_STOCK)
+    assert default_kernel(root) == release, output
 
 
 def test_control_newer_stock_kernel_is_the_default_without_our_plugin(root):
