@@ -64,13 +64,26 @@ def test_dkms_driver_is_built_with_its_checks(root, release):
     root.run(f"krx-modtool check $(modinfo -k {release} -n sound)")
 
 
+def mask_plugins(root, *names):
+    root.run("mkdir -p /etc/kernel/install.d")
+    for name in names:
+        root.run(f"ln -s /dev/null /etc/kernel/install.d/{name}.install")
+
+
 def test_newer_stock_kernel_does_not_become_the_default(root, release):
     output = install_stock_kernel(root, NEWER_STOCK)
+    assert "40-dkms.install failed" in output
     assert default_kernel(root) == release, output
 
 
+def test_nor_does_one_whose_installation_runs_to_its_end(root, release):
+    mask_plugins(root, "40-dkms")
+    assert f"the default kernel is {release}" in install_stock_kernel(root, NEWER_STOCK)
+    assert default_kernel(root) == release
+
+
 def test_control_newer_stock_kernel_is_the_default_without_our_plugin(root):
-    root.run("mkdir -p /etc/kernel/install.d; ln -s /dev/null /etc/kernel/install.d/99-krx.install")
+    mask_plugins(root, "21-krx", "99-krx")
     install_stock_kernel(root, NEWER_STOCK)
     assert default_kernel(root) == NEWER_STOCK
 
