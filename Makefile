@@ -107,8 +107,8 @@ test-manual: as-root deps-guest+test+packages+full ## as root: run the manual's 
 	$(PYTEST) -m long $(patsubst %,tests/manual/test_manual_%.py,build packages host bench targets)
 
 bench: ## build every level, then run the benchmarks below
-bench: deps-plugin+modtool+kernel+guest+test+bench+native+gadgets bench-kernels bench-suite bench-syscalls \
-	bench-diversity bench-shuffle bench-native bench-plugin bench-modtool
+bench: deps-plugin+modtool+kernel+guest+test+bench+native+gadgets bench-kernels
+	@$(MAKE) --keep-going $(addprefix bench-,suite syscalls diversity shuffle native plugin modtool)
 
 bench-suite: deps-guest+bench ## run LMBench, PostMark, dbench and HTTP on the kernels that are built
 	@$(RUN) bench.suite $(BENCH_FLAGS)
@@ -130,8 +130,8 @@ bench-native: deps-plugin+modtool+native plugin modtool ## time zstd, rbtree, so
 	@$(RUN) bench.native
 
 bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
-	@set -e; for script in tests/bench/plugin_*.py; do \
-		$(RUN) bench.$$(basename $$script .py); done
+	@status=0; for name in compile_time rules; do \
+		$(RUN) bench.plugin_$$name || status=$$((status | $$?)); done; exit $$status
 
 bench-modtool: deps-guest+test modtool ## measure the verifier's speed, on good input and bad
 	@$(MAKE) -C krx-modtool O=$(BUILD) PYTHON=$(PYTHON) bench

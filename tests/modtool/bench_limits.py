@@ -8,11 +8,11 @@ Usage: PYTHONPATH=tests python3 tests/modtool/bench_limits.py
 import os
 import random
 import statistics
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.command import exit_with
 from shipping import COMPRESSORS, MIB, assemble, compress, cpio, deb, for_arm64, measure, sound
 
 RUNS = 5
@@ -88,8 +88,9 @@ def main() -> int:
         results.append(holds("64 GiB file", path, 2))
         path.write_bytes(padded(160 * MIB, f".rept {1 << 19}; {FUNCTION}; .endr; ret"))
         results.append(holds("sound, 201 MB with 32 MiB of code", path, 0))
+    print(f"{'met' if all(results) else 'MISSED'}: each input's status, time and memory")
     return int(not all(results))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)

@@ -2,14 +2,17 @@
 """The benchmarks' columns, arithmetic, goals, tables, charts and stored results."""
 
 import json
+import re
+import subprocess
 from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
 import pytest
 
 from bench import chart, columns, hardware, options, overheads, stored
+from bench.command import exit_with
 from bench.rows import GROUPS
-from harness.host import HarnessError
+from harness.host import ROOT, HarnessError
 
 BASE = dict.fromkeys(GROUPS["latency"], 100.0) | {"syscall": 10.0, "text": 1000.0}
 RUN = stored.Run("6.12", "none", "a CPU", "lmbench 3", {"pipe": [90, 100, 130], "tcp": [5]})
@@ -45,6 +48,37 @@ def test_mean_is_of_the_percentages_of_a_whole_group():
 def test_goals_are_met_missed_or_unmeasured():
     added = {"level4/sfi": {"latency": 13.0, "text": 25.1}, "default/sfi": {"pipe": 1.0}}
     assert list(overheads.verdicts(added).values()) == [True, None, None, False]
+
+
+@pytest.mark.parametrize("error", [HarnessError("no kernel"), KeyError("no kernel")])
+def test_failure_to_run_is_not_a_missed_goal(error, capsys):
+    def benchmark():
+        raise error
+
+    with pytest.raises(SystemExit, match="2"):
+        exit_with(benchmark)
+    assert "no kernel" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="1"):
+        exit_with(lambda: 1)
+
+
+def test_make_goes_on_after_a_missed_goal(tmp_path):
+    python = tmp_path / "python"
+    python.write_text('#!/bin/sh\necho "ran $*"; exit 1\n')
+    python.chmod(0o755)
+    # These stand for the builds of the parts, and leave the Makefile's own recursion alone.
+    make = tmp_path / "make"
+    make.write_text('#!/bin/sh\n[ "$1" = -C ] || exec make "$@"\n')
+    make.chmod(0o755)
+    settings = [f"PYTHON={python}", f"MAKE={make}", f"BUILD={tmp_path}", "INSTALL_DEPS=true"]
+    result = subprocess.run(
+        ["make", "bench", *settings], cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 2
+    assert re.findall(r"(?m)^ran .*bench[._](\w+)", result.stdout) == [
+        *("suite", "syscalls", "diversity", "shuffle", "native"),
+        *("plugin_compile_time", "plugin_rules", "limits"),
+    ]
 
 
 def test_table_sets_the_paper_beside_the_mean():
