@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import gadgets
+from bench import gadgets, parallel
 from bench.command import exit_with
 from bench.gadgets import Gadget
 from harness import memory
@@ -81,7 +81,7 @@ def located(survey: Boot, other: Boot, linked: Layout) -> dict[str, float]:
 
 
 def measure_control(kernel: Kernel) -> dict[str, dict[str, float]]:
-    first, second = (survey(kernel, has_limit=False) for _ in range(2))
+    first, second = parallel.each(partial(survey, has_limit=False), [kernel, kernel])
     return {
         BOOTS: first.percent(second.gadgets.__contains__),
         LOCATED: located(first, second, first.layout),
@@ -91,12 +91,11 @@ def measure_control(kernel: Kernel) -> dict[str, dict[str, float]]:
 def measure(kernel: Kernel, reseeded: Kernel) -> dict[str, dict[str, float]]:
     with boot(kernel, Machine(parameters="nokaslr")) as guest:
         linked = Layout.of_kernel(guest)
-    first, second = survey(kernel), survey(kernel)
+    first, second, other = parallel.each(survey, [kernel, kernel, reseeded])
     chainable = sum(gadget.can_chain for gadget in first.gadgets)
     print(f"{len(first.gadgets):,} gadgets, {chainable:,} of them chainable")
 
     shares = {BOOTS: first.percent(second.gadgets.__contains__)}
-    other = survey(reseeded)
     places = set(map(other.place_in_function, other.gadgets))
     shares[SEEDS] = first.percent(lambda gadget: first.place_in_function(gadget) in places)
     shares[LOCATED] = located(first, second, linked)

@@ -2,6 +2,7 @@
 """Run the workloads in a guest whose clock counts instructions."""
 
 import statistics
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def check_clock(guest: Guest) -> None:
 
 def measure(column: Column, rows: Iterable[Row], userland: Path) -> dict[str, float]:
     """Instructions per operation, by row."""
+    print(f"measuring {column.name}", file=sys.stderr)
     figures = {}
     with boot(column.kernel, column.machine("norandmaps"), [userland]) as guest:
         column.confirm(guest.output(f"[ ! -e {BACKEND_FILE} ] || cat {BACKEND_FILE}"))

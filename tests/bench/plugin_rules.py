@@ -7,9 +7,10 @@ import re
 import shlex
 import tempfile
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from bench import binaries
+from bench import binaries, parallel
 from bench.command import exit_with
 from harness.host import BUILD, PLUGIN, HarnessError, run
 from harness.kernel import Kernel
@@ -141,7 +142,8 @@ def write_report(path: Path, results: dict[str, object]) -> None:
 def main() -> int:
     arguments = argument_parser(__doc__, "plugin_rules").parse_args()
     variants = ["checks=off", "checks=3", "checks=4", *(f"without={rule}" for rule in RULES)]
-    costs = {variant: measure(arguments.tree.resolve(), variant) for variant in variants}
+    measured = parallel.each(partial(measure, arguments.tree.resolve()), variants)
+    costs = dict(zip(variants, measured, strict=True))
 
     full = asdict(costs["checks=4"])
     idle = [

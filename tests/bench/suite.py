@@ -17,6 +17,7 @@ from bench import (
     options,
     overheads,
     packages,
+    parallel,
     published,
     userland,
 )
@@ -47,14 +48,14 @@ def measure(chosen: list[Column], names: list[str]) -> overheads.Figures:
     # Every column boots at least once, which confirms its back end.
     if "boot" in names or "memory" in names or not rows:
         print("booting each kernel", file=sys.stderr)
-        figures = {column.name: boot_cost.measure(column) for column in chosen}
+        figures = dict(zip(figures, parallel.each(boot_cost.measure, chosen), strict=True))
 
     if rows:
         with tempfile.TemporaryDirectory(prefix="krx-bench-") as directory:
             root = userland.build(rows, Path(directory))
-            for column in chosen:
-                print(f"measuring {column.name}", file=sys.stderr)
-                figures[column.name] |= emulated.measure(column, rows, root)
+            measured = parallel.each(lambda column: emulated.measure(column, rows, root), chosen)
+        for column, found in zip(chosen, measured, strict=True):
+            figures[column.name] |= found
 
     kernels = list(dict.fromkeys(column.kernel for column in chosen))
     by_kernel = {}

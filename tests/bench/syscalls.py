@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from bench import binaries, markdown
+from bench import binaries, markdown, parallel
 from bench.command import exit_with
 from harness.guest import boot
 from harness.host import BUILD, HarnessError, run, static_program
@@ -119,7 +119,7 @@ def main() -> int:
 
     kernels = {str(tree): Kernel(tree.resolve()) for tree in arguments.trees} or built_levels()
     off = measure(Kernel(arguments.off.resolve()))
-    others = {name: measure(kernel) for name, kernel in kernels.items()}
+    others = dict(zip(kernels, parallel.each(measure, kernels.values()), strict=True))
     means = {name: mean_overhead(measured, off) for name, measured in others.items()}
     verdicts = targets(means)
 

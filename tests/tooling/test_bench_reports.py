@@ -4,12 +4,13 @@
 import json
 import re
 import subprocess
+import threading
 from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
 import pytest
 
-from bench import chart, columns, hardware, options, overheads, stored
+from bench import chart, columns, hardware, options, overheads, parallel, stored
 from bench.command import exit_with
 from bench.rows import GROUPS
 from harness.host import ROOT, HarnessError
@@ -60,6 +61,21 @@ def test_failure_to_run_is_not_a_missed_goal(error, capsys):
     assert "no kernel" in capsys.readouterr().err
     with pytest.raises(SystemExit, match="1"):
         exit_with(lambda: 1)
+
+
+def test_parallel_results_keep_their_order(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1})
+    last_has_begun = threading.Event()
+
+    def count(number):
+        if number == 3:
+            last_has_begun.set()
+        assert number != 1 or last_has_begun.wait(60)
+        return 6 // number
+
+    assert parallel.each(count, [1, 2, 3]) == [6, 3, 2]
+    with pytest.raises(ZeroDivisionError):
+        parallel.each(count, [2, 0, 3])
 
 
 def test_make_goes_on_after_a_missed_goal(tmp_path):
