@@ -36,6 +36,10 @@ def padded(size: int, code: str = "ret") -> bytes:
         return assemble.__wrapped__(f'{code}; .pushsection .rodata; .incbin "{data.name}"; .text')
 
 
+def largest_sound() -> bytes:
+    return padded(160 * MIB, f".rept {1 << 19}; {FUNCTION}; .endr; ret")
+
+
 def bad_inputs() -> Iterator[tuple[str, bytes]]:
     yield "empty", b""
     yield "cut off", compress("xz", sound())[:-20]
@@ -86,7 +90,7 @@ def main() -> int:
         path.write_bytes(sound())
         os.truncate(path, 64 << 30)
         results.append(holds("64 GiB file", path, 2))
-        path.write_bytes(padded(160 * MIB, f".rept {1 << 19}; {FUNCTION}; .endr; ret"))
+        path.write_bytes(largest_sound())
         results.append(holds("sound, 201 MB with 32 MiB of code", path, 0))
     print(f"{'met' if all(results) else 'MISSED'}: each input's status, time and memory")
     return int(not all(results))

@@ -23,11 +23,15 @@ const NO_TRIPWIRE: u8 = 2;
 /// Plain code may have called this, so that the stack holds that code's plain address too.
 const NESTED: u8 = 4;
 
+/// Packed, because there is one for each instruction at the peak of the verifier's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C, packed)]
 struct State {
     number: u32,
     doubts: u8,
 }
+
+const _: () = assert!(size_of::<Option<State>>() == 6);
 
 impl State {
     fn fresh(number: u32) -> Self {
