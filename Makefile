@@ -133,7 +133,7 @@ bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
 	@status=0; for name in compile_time rules; do \
 		$(RUN) bench.plugin_$$name || status=$$((status | $$?)); done; exit $$status
 
-bench-modtool: deps-guest+test modtool ## measure the verifier's speed, on good input and bad
+bench-modtool: deps-kernel+guest+test modtool ## measure the verifier's speed, on good input and bad
 	@$(MAKE) -C krx-modtool O=$(BUILD) PYTHON=$(PYTHON) bench
 	@PYTHONPATH=tests $(PYTHON) tests/modtool/bench_limits.py
 
