@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The benchmarks' commands. Each has to reach its verdict, which depends on the machine."""
-
-import re
+"""The benchmarks' commands. What they measure is not judged here, beyond their own exit status."""
 
 import pytest
 
@@ -19,26 +17,14 @@ COMMANDS = dict.fromkeys(
 )
 
 
-def measure(user, command):
-    """A benchmark may end with status 1 and name the goal that it missed. Nothing else may fail."""
-    status, output = user.attempt(command)
-    failures = dict(re.findall(r"(?m)^make.*: \*\*\* \[.*: (\S+)\] Error (\d+)$", output))
-    failures.pop("bench", None)
-    misses = re.findall("(?m)^MISSED: ", output)
-    assert set(failures.values()) <= {"1"}, output[-6000:]
-    assert status in ((1, 2) if misses else (0,)), output[-6000:]
-    assert len(failures) <= len(misses), output[-6000:]
-    return output
-
-
 @pytest.mark.parametrize("command", COMMANDS)
 def test_target(user, command):
-    assert "%" in measure(user, command)
+    assert "%" in user.run(command)
 
 
 def test_native(user):
     for command in NATIVE.commands:
-        assert "zstd-compress" in measure(user, command)
+        assert "zstd-compress" in user.run(command)
 
 
 def test_hardware(user):
