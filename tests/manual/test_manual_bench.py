@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.manual import block
+from harness.manual import block, quoted
 
 pytestmark = pytest.mark.long
 
@@ -15,11 +15,22 @@ OVERVIEW = block("performance", "make bench")
 COMMANDS = dict.fromkeys(
     command.partition("#")[0].strip() for command in [*SUITE.commands, *OVERVIEW.commands]
 )
+PARTS = [
+    ("plugin", "plugin"),
+    ("shuffle", "shuffle"),
+    ("shuffle", "diversity"),
+    ("modtool", "modtool"),
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_target(user, command):
     assert "%" in user.run(command)
+
+
+@pytest.mark.parametrize(("page", "name"), PARTS)
+def test_part(user, page, name):
+    assert "\nmet: " in user.run(quoted(page, f"make bench-{name}"))
 
 
 def test_native(user):
