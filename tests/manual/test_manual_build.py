@@ -88,3 +88,16 @@ def test_update(user):
 def test_some_cases(user):
     user.run("make deps-plugin+modtool+kernel+guest+test modtool test-kernels")
     assert len(passed(user.run(SOME_CASES.text))) == 3
+
+
+def test_symbolize(user):
+    user.run("make deps-kernel")
+    user.run(f"sudo {quoted('packaging', 'make -C symbolize install')}")
+    assert "--debug" in user.run("cd /; krx-symbolize --help")
+
+
+def test_clean(user):
+    """In a second clone, so that the other cases keep their kernels."""
+    user.run("git clone . /tmp/krx; cd /tmp/krx; make debs FLAVOUR=; make plugin")
+    user.run(f"cd /tmp/krx; {quoted('packaging', 'make clean')}")
+    assert [path.name for path in (user.root / "tmp/krx/build").iterdir()] == ["dist"]

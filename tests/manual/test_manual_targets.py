@@ -49,6 +49,12 @@ def test_verifier(user, target, result):
     assert result in user.run(quoted("verifier", f"make -C krx-modtool {target}"))
 
 
+def test_after_saving_checks(user):
+    output = user.run(quoted("architecture", "make test-mutants test-csmith bench-quick"))
+    assert len(re.findall(r"^=+ \d+ passed", output, re.MULTILINE)) == 2
+    assert "latency, mean" in output
+
+
 def test_mutator(user):
     user.run("make modtool")
     user.run(quoted("verifier", "make -C krx-modtool tools"))
