@@ -129,7 +129,7 @@ bench-shuffle: deps-guest ## time the shuffle at boot against decompression, and
 bench-native: deps-plugin+modtool+native plugin modtool ## time zstd, rbtree, sort and SQLite under each protection
 	@$(RUN) bench.native
 
-bench-plugin: plugin ## measure each rule's gain and the plugin's compile time
+bench-plugin: deps-plugin+kernel plugin ## measure each rule's gain and the plugin's compile time
 	@status=0; for name in compile_time rules; do \
 		$(RUN) bench.plugin_$$name || status=$$((status | $$?)); done; exit $$status
 
