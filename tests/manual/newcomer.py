@@ -6,6 +6,7 @@ directory stays, so a kernel is compiled once.
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -81,6 +82,11 @@ class Newcomer:
         make = quoted("packaging", f"gpg --quick-generate-key {KEY_ID}")
         make = make.replace("gpg", "gpg --batch --passphrase ''")
         self.run(f"gpg --list-secret-keys {KEY_ID} || {make}")
+
+
+def passed(output: str) -> list[int]:
+    """How many cases passed, for each run of pytest in which none failed."""
+    return [int(count) for count in re.findall(r"^=+ (\d+) passed", output, re.MULTILINE)]
 
 
 def arrive(name: str) -> Newcomer:

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The README, and the pages for those who build and change the parts."""
 
-import re
 import signal
 
 import pytest
 
 from driver import write_driver
 from harness.manual import block, quoted
-from newcomer import CHECKOUT
+from newcomer import CHECKOUT, passed
 
 pytestmark = pytest.mark.long
 
@@ -22,10 +21,6 @@ SLICE = block("kernel", "make slice")
 QUILT = block("kernel", "quilt push")
 UPDATE = block("kernel", "make update")
 SOME_CASES = block("testing", "-m pytest")
-
-
-def passed(output):
-    return [int(count) for count in re.findall(r"^=.* (\d+) passed", output, re.MULTILINE)]
 
 
 def test_readme(user):

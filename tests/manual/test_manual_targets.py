@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.manual import quoted
+from newcomer import passed
 
 pytestmark = pytest.mark.long
 
@@ -17,7 +18,7 @@ TESTS_AS_ROOT = ["cloud", "compilers", "debian", "generic", "rpm"]
 
 
 def ends_in_passes(output):
-    return re.search(r"^=+ \d+ passed", output.splitlines()[-1])
+    return passed(output.splitlines()[-1])
 
 
 def test_lint(user):
@@ -51,7 +52,7 @@ def test_verifier(user, target, result):
 
 def test_after_saving_checks(user):
     output = user.run(quoted("architecture", "make test-mutants test-csmith bench-quick"))
-    assert len(re.findall(r"^=+ \d+ passed", output, re.MULTILINE)) == 2
+    assert len(passed(output)) == 2
     assert "latency, mean" in output
 
 
