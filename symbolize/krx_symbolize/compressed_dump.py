@@ -19,6 +19,8 @@ SUBHEADER = struct.Struct("<12xI32xQQ")
 # A page's offset, size and compression.
 DESCRIPTOR = struct.Struct("<QII8x")
 OLDEST_VERSION = 4
+# QEMU 10 writes the second for every machine. The build ID then decides.
+MACHINES = (b"x86_64\0", b"Unknown\0")
 ZLIB, LZO, SNAPPY, INCOMPLETE, ZSTD = 1, 2, 4, 8, 32
 # Enough for 64 TiB of memory.
 MOST_BITMAP_BYTES = (1 << 31) - PAGE_SIZE
@@ -89,7 +91,7 @@ class CompressedDump(DumpFile):
         header = HEADER.unpack(self._bytes(0, HEADER.size))
         version, machine, status, block_size, subheader_blocks, bitmap_blocks = header
         is_split, *notes = SUBHEADER.unpack(self._bytes(PAGE_SIZE, SUBHEADER.size))
-        if not machine.startswith(b"x86_64\0") or block_size != PAGE_SIZE:
+        if not machine.startswith(MACHINES) or block_size != PAGE_SIZE:
             raise InputError(f"{self.name} is for another architecture: only x86-64 is supported")
         if version < OLDEST_VERSION or status & (SNAPPY | ZSTD):
             raise InputError(f"{self.name} is compressed in an unsupported way: {WAY_OUT}")

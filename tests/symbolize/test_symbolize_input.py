@@ -201,10 +201,9 @@ INFO = {
 }
 
 
-def compressed(status):
-    return struct.pack("<8sI260x65s87xII", b"KDUMP   ", 6, b"x86_64", status, 4096).ljust(
-        8192, b"\0"
-    )
+def compressed(status, machine=b"x86_64"):
+    header = struct.pack("<8sI260x65s87xII", b"KDUMP   ", 6, machine, status, 4096)
+    return header.ljust(8192, b"\0")
 
 
 def flattened(writes):
@@ -245,6 +244,8 @@ BAD_FILES = {
     "no dump": (core(INFO).replace(b"\4\0\x3e", b"\2\0\x3e"), "is no crash dump"),
     "zstd": (compressed(32), "unsupported way: .*`makedumpfile -E`"),
     "incomplete": (compressed(9), "marked it incomplete"),
+    "compressed, another machine": (compressed(1, b"aarch64"), "another architecture"),
+    "compressed by QEMU, no note": (compressed(1, b"Unknown"), "has no VMCOREINFO"),
     "compressed and cut": (compressed(1)[:500], "truncated or damaged"),
     "flattened and cut": (flattened([(0, core(INFO))])[:-17], "lacks its end mark"),
     "flattened header alone": (flattened([])[:100], "lacks its end mark"),
