@@ -69,7 +69,7 @@ def test_code_symbols_are_above_the_guard(layout, limit):
 
 
 def test_data_symbols_are_below_the_slack(layout, limit):
-    ends = ["__end_rodata", "_edata", "__bss_stop", "__brk_limit", "__init_end"]
+    ends = ["__end_rodata", "__bss_stop", "__brk_limit", "__init_end"]
     assert not [name for name in ends if layout.address(name) > limit - SLACK]
     data = [s for s in layout.symbols if s.kind in "bBdDrR" and s.name != "_krx_edata"]
     assert len(data) > 10_000
@@ -77,6 +77,11 @@ def test_data_symbols_are_below_the_slack(layout, limit):
     tables = range(layout.address("__start_krx_tables"), layout.address("__stop_krx_tables") + 1)
     above = [s for s in data if s.address > limit - SLACK and s.name != "_end"]
     assert not [s for s in above if s.address not in tables and s.address not in MODULE_TABLES]
+
+
+def test_the_range_that_perf_takes_for_the_kernel_holds_the_text(layout):
+    addresses = {symbol.name: symbol.address for symbol in layout.symbols}
+    assert addresses.get("_edata", addresses["_etext"]) >= addresses["_etext"]
 
 
 def test_both_guards_are_unmapped(layout, limit):

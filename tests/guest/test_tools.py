@@ -4,18 +4,25 @@
 import base64
 import io
 import re
+import shutil
+from bisect import bisect
+from collections import defaultdict
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from harness import initramfs, log
+from harness import initramfs, log, memory
 from harness.guest import boot
 from harness.host import tool
+from harness.manual import quoted
 from harness.probe import Probe, boot_with_probe
 from harness.qemu import Machine
 from outcomes import CODE, DATA, assert_stopped
 
 pytestmark = pytest.mark.long
+
+STUB = re.compile(rb"(.{4})?\xe9.{4}\xcc\x0f\xb9\xd2", re.DOTALL)
+SHOW_STACKS = "perf script -i /tmp/perf.data -F ip,sym,dso"
 
 
 def with_tool(kernel, name, package, directory):
@@ -39,20 +46,51 @@ def control_bpftrace(control_kernel, tmp_path_factory):
     yield from with_tool(control_kernel, "bpftrace", "bpftrace", tmp_path_factory.mktemp("bpf"))
 
 
-def test_perf_names_the_functions_of_samples_and_their_callers(perf):
-    stacks = perf.guest.output("""
+def record_stacks(guest):
+    guest.run("""
         cd /tmp; modprobe loop; head -c 32m /dev/zero > disk; losetup /dev/loop0 disk
         perf record -a -g -e cpu-clock -F 200 -- sh -c \\
             'head -c 16m /dev/urandom > /dev/null; dd if=/dev/loop0 of=/dev/null bs=4k iflag=direct'
-        perf script -F ip,sym,dso""")
-    frames = re.findall(r"^\s*(ffff\w{12}) (\S+) \((.*)\)$", stacks, re.MULTILINE)
+        losetup -d /dev/loop0""")
+
+
+def misnamed(guest, stacks):
+    """The kernel's frames that lack the name of the symbol in front of them. A stub has none."""
+    names = defaultdict(set)
+    for symbol in memory.kallsyms(guest):
+        names[symbol.address].add(symbol.name)
+    starts = sorted(names)
+    frames = re.findall(r"^\s*(ffff\w{12}) (\S+) \(", stacks, re.MULTILINE)
     assert len(frames) > 500
-    assert not [frame for frame in frames if frame[1] == "[unknown]"]
+    return [
+        (address, name)
+        for address, name in frames
+        if name not in names[starts[bisect(starts, int(address, 16)) - 1]]
+        and not (name == "[unknown]" and STUB.match(guest.peek(int(address, 16) & ~15, 16)))
+    ]
+
+
+def test_perf_names_the_functions_of_samples_and_their_callers(perf):
+    record_stacks(perf.guest)
+    stacks = perf.guest.output(SHOW_STACKS)
+    assert not misnamed(perf.guest, stacks)
     assert re.search(
         r"chacha_permute.*\n(.+\n)*?.* get_random_bytes_user.*\n(.+\n)*?.* do_syscall_64", stacks
     )
-    assert "loop_process_work" in [name for _, name, _ in frames]
+    assert " loop_process_work " in stacks
     assert perf.guest.violations() == 0
+
+
+def test_perf_needs_the_manuals_option_beside_the_debug_package(protected_kernel, tmp_path):
+    files = initramfs.with_libraries(tool("perf", "linux-perf"), tmp_path)
+    debug = files / "usr/lib/debug/lib/modules" / protected_kernel.release
+    debug.mkdir(parents=True)
+    shutil.copy(protected_kernel.tree / "vmlinux", debug)
+    option = quoted("debugging", "--kallsyms=/proc/kallsyms")
+    with boot(protected_kernel, Machine(memory_mib=1536), [files]) as guest:
+        record_stacks(guest)
+        assert misnamed(guest, guest.output(SHOW_STACKS))
+        assert not misnamed(guest, guest.output(f"{SHOW_STACKS} {option}"))
 
 
 def run_bpftrace(probe, script, command):
