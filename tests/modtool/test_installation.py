@@ -3,7 +3,6 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -68,13 +67,14 @@ def test_the_preset_enables_the_units(installed, tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("service", SERVICES)
 def test_systemd_rates_the_sandbox_two_or_better(installed, tmp_path, service):
-    def passes(root):
+    def exposure(root):
+        # It wants /run/systemd, which a container lacks and a user cannot make.
+        own_run = ["unshare", "-rm", "sh", "-ec", 'mount -t tmpfs run /run; exec "$@"', "sh"]
         command = [tool("systemd-analyze", "systemd"), "security", "--offline=true"]
-        return (
-            subprocess.run([*command, "--threshold=20", f"--root={root}", service]).returncode == 0
-        )
+        report = run(*own_run, *command, f"--root={root}", service)
+        return float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1])
 
-    assert passes(installed)
+    assert exposure(installed) <= 2
     bare = shutil.copytree(installed, tmp_path / "root")
     shutil.rmtree(bare / f"usr/lib/systemd/system/{service}.d")
-    assert not passes(bare)
+    assert exposure(bare) > 2
