@@ -97,7 +97,7 @@ def test_an_audit_flags_what_falls_short_unless_it_is_excepted(host, on_host, tm
     }
     assert found["good"]["diversity"]["movable_functions"] == 3
     assert "lower min_function_percent, or add an exception" in found["few"]["advice"]
-    assert "\nkrx_policy_min_entropy_bits 30\n" in metrics.read_text()
+    assert "\nkrx_policy_min_entropy 30\n" in metrics.read_text()
     assert "\nkrx_policy_requires_movable 1\n" in metrics.read_text()
 
     explanation = on_host("explain", "few", status=1).stdout

@@ -121,8 +121,8 @@ fn policy(status: &Status, metrics: &mut Metrics) {
     );
     let required = status.policy.mode.map(|_| status.policy.required.unwrap_or_default());
     metrics.single(
-        "policy_min_entropy_bits",
-        "The entropy that the policy files ask of a module's functions.",
+        "policy_min_entropy",
+        "The bits of entropy that the policy files ask of a module's functions.",
         required.map(|required| required.min_entropy_bits),
     );
     metrics.single(
