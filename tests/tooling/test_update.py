@@ -2,6 +2,7 @@
 """Moving the series to a newer kernel: on a few lines of text, and on the whole source."""
 
 import difflib
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -92,7 +93,7 @@ def test_older_or_other_kernel_is_refused(tmp_path, patchlevel, sublevel):
 def update(checkout, build, tarball):
     """With a profile and the tests' seed, so that ccache has the objects."""
     settings = {"BUILD": build, "KERNEL_TARBALL": tarball, "PLUGIN": PLUGIN, "MODTOOL": MODTOOL}
-    settings |= {"PROFILE": "level4", "SEED": BUILD / "kernel.seed"}
+    settings |= {"PROFILE": "level4", "SEED": os.environ.get("SEED", BUILD / "kernel.seed")}
     arguments = [f"{name}={value}" for name, value in settings.items()]
     return attempt("make", "-C", checkout / "kernel-patches", *arguments, "update")
 
