@@ -7,6 +7,7 @@ import re
 import shutil
 from bisect import bisect
 from collections import defaultdict
+from itertools import takewhile
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -54,13 +55,31 @@ def record_stacks(guest):
         losetup -d /dev/loop0""")
 
 
+def kernel_frames(stacks):
+    """Those in front of a sample's first user frame. Behind it perf follows %rbp into any data."""
+    for sample in stacks.split("\n\n"):
+        frames = re.findall(r"^\s*(\w+) (\S+) ", sample, re.MULTILINE)
+        yield from takewhile(lambda frame: int(frame[0], 16) >> 63, frames)
+
+
+def test_data_on_a_programs_stack_is_no_kernel_frame():
+    stacks = """
+        ffffffffb0000092 entry_SYSCALL_64_after_hwframe ([kernel.kallsyms])
+                  4ae3f7 [unknown] (/bin/busybox)
+        fffffffe00000001 [unknown] ([unknown])
+
+        ffffffffaff4ae45 [unknown] ([unknown])"""
+    addresses = [address for address, _ in kernel_frames(stacks)]
+    assert addresses == ["ffffffffb0000092", "ffffffffaff4ae45"]
+
+
 def misnamed(guest, stacks):
     """The kernel's frames that lack the name of the symbol in front of them. A stub has none."""
     names = defaultdict(set)
     for symbol in memory.kallsyms(guest):
         names[symbol.address].add(symbol.name)
     starts = sorted(names)
-    frames = re.findall(r"^\s*(ffff\w{12}) (\S+) \(", stacks, re.MULTILINE)
+    frames = list(kernel_frames(stacks))
     assert len(frames) > 500
     return [
         (address, name)
