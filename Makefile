@@ -15,7 +15,8 @@ export KRX_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 
 KERNEL := $(MAKE) -C kernel-patches BUILD=$(BUILD)
-PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
+# Under sudo, caches would be root's files in a user's checkout.
+PYTEST := $(PYTHON) $(if $(SUDO_UID),-B -m pytest -p no:cacheprovider,-m pytest) $(PYTEST_FLAGS)
 # The cases of a file share guests.
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 RUN := PYTHONPATH=tests $(PYTHON) -m
@@ -149,10 +150,12 @@ lint: deps-plugin+modtool+kernel+lint ## run every linter and type checker
 clean: ## remove all that was built, but for the repositories in build/dist
 	rm -rf --one-file-system $(addprefix $(BUILD)/,bench bin cargo debs fuzz kernel linux linux.orig plugin rpm tests venv)
 
-# Said now, and not after hours of building. In a directory of its own, root's files stop no other build.
+# Said now, and not after hours of building. In a directory of its own, root's files stop no other build,
+# as long as the one above it is the user's.
 as-root:
 	@[ "$$(id -u)" = 0 ] || { \
 		echo "These tests make chroots. Run: sudo make $(MAKECMDGOALS) BUILD=build/root" >&2; exit 2; }
+	@[ -d $(dir $(BUILD)) ] || install -d -o "$${SUDO_UID:-0}" -g "$${SUDO_GID:-0}" $(dir $(BUILD))
 
 test-kernels: deps-kernel plugin modtool
 	@set -e; for profile in '' off; do $(KERNEL) FLAVOUR=mini PROFILE=$$profile kernel; done

@@ -41,6 +41,14 @@ def test_suite_as_root(user, name):
     assert ends_in_passes(user.run(re.search("Run: (.*)", advice)[1]))
 
 
+def test_root_goes_first(user):
+    """In a clone of its own, since the one at home has been built in."""
+    as_root = quoted("testing", "sudo make test-compilers BUILD=build/root")
+    user.run(f"git clone . /tmp/krx; cd /tmp/krx; {as_root} PYTEST_FLAGS=--collect-only")
+    assert user.run("cd /tmp/krx; find . -user root -prune -print").split() == ["./build/root"]
+    user.run("cd /tmp/krx; make plugin")
+
+
 @pytest.mark.parametrize(
     ("target", "result"),
     [("test", "test result: ok"), ("test-long", "test result: ok"), ("bench", "ns/byte")],
