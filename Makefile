@@ -95,7 +95,7 @@ test-debian: as-root deps-modtool+guest+test+debs+packages modtool ## as root: b
 		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=1 DIST=$(BUILD)/dist; \
 		$(MAKE) debs SUITE=$$suite PROFILE=drivers REVISION=2 DIST=$(BUILD)/debs/next; done
 	@ln -sfn ../debs/next/apt $(BUILD)/dist/apt-next
-	$(PYTEST) -m long tests/packages tests/debian
+	$(PYTEST) --numprocesses=2 --dist=loadgroup -m long tests/packages tests/debian
 
 test-rpm: as-root deps-plugin+guest+test+packages ## as root: install the RPMs into a root with dnf, and boot it
 	@$(MAKE) rpms PROFILE=drivers KERNEL_CC=gcc-$$(gcc -dumpversion)

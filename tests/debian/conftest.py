@@ -32,6 +32,8 @@ from debian_packages import (  # noqa: E402
 from debian_stock import SUITES, stock_disk  # noqa: E402
 
 KEEP_STAGES = os.environ.get("KRX_KEEP_STAGES") == "1"
+# A suite's cases share stages, so they stay with one worker.
+WORKERS = [pytest.param(suite, marks=pytest.mark.xdist_group(suite.name)) for suite in SUITES]
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Stage:
             disk.path.unlink()
 
 
-@pytest.fixture(scope="session", params=SUITES, ids=lambda suite: suite.name)
+@pytest.fixture(scope="session", params=WORKERS, ids=lambda suite: suite.name)
 def suite(request):
     return request.param
 

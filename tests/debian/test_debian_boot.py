@@ -11,7 +11,7 @@ from debian_drivers import debian_13_tools
 from debian_host import assert_runs_krx, assert_runs_stock, booted_release
 from debian_packages import APT, write
 from debian_repack import NEWER_STOCK, newer_stock_kernel
-from harness.host import run, tool
+from harness.host import locked, run, tool
 
 pytestmark = pytest.mark.long
 
@@ -40,10 +40,11 @@ def site(tmp_path):
     options = ["-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=site"]
     run(tool("openssl", "openssl"), "req", *options, "-keyout", key, "-out", certificate)
     tools = debian_13_tools()
-    shutil.copy(certificate, tools.root / "tmp/site.crt")
-    shutil.copy(MICROSOFT_KEYS, tools.root / "tmp/vars.fd")
-    tools.run(f"cd /tmp; virt-fw-vars -i vars.fd -o site.fd --add-mok {SHIM_GUID} site.crt")
-    shutil.move(tools.root / "tmp/site.fd", tmp_path / "vars.fd")
+    with locked(tools.root):
+        shutil.copy(certificate, tools.root / "tmp/site.crt")
+        shutil.copy(MICROSOFT_KEYS, tools.root / "tmp/vars.fd")
+        tools.run(f"cd /tmp; virt-fw-vars -i vars.fd -o site.fd --add-mok {SHIM_GUID} site.crt")
+        shutil.move(tools.root / "tmp/site.fd", tmp_path / "vars.fd")
     return tmp_path
 
 

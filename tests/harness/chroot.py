@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .host import HarnessError, run, tool
+from .host import HarnessError, locked, run, tool
 
 DPKG_OPTIONS = [
     "force-unsafe-io",
@@ -42,9 +42,10 @@ def bootstrap(directory: Path, suite: str, packages: Iterable[str], *options: st
         raise HarnessError("this test makes a chroot: run it as root")
     arguments = [f"--include={','.join(sorted(packages))}", *options, suite]
     stamp = directory / ".bootstrapped"
-    if not stamp.exists() or stamp.read_text() != shlex.join(arguments):
+    with locked(directory):
+        if stamp.exists() and stamp.read_text() == shlex.join(arguments):
+            return directory
         run("rm", "-rf", "--one-file-system", directory)
-        directory.parent.mkdir(parents=True, exist_ok=True)
         command = ["unshare", "--mount", tool("mmdebstrap", "mmdebstrap"), "--variant=essential"]
         command += [f"--dpkgopt={option}" for option in DPKG_OPTIONS]
         command += [f"--aptopt={setting}" for setting in mirror_settings()]

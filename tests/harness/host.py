@@ -6,7 +6,8 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,13 +50,20 @@ def run(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> str:
     return done.stdout
 
 
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Keep pytest's other workers out while `directory` is made or changed."""
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with (directory.parent / f".{directory.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(directory: Path, inputs: Iterable[Path], build: Callable[[], None]) -> None:
     """Fill `directory` afresh with `build`, unless no input changed since the last time."""
     state = "".join(f"{path} {path.stat().st_mtime_ns}\n" for path in sorted(inputs))
     stamp = directory / ".inputs"
-    directory.parent.mkdir(parents=True, exist_ok=True)
-    with (directory.parent / f".{directory.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(directory):
         if stamp.exists() and stamp.read_text() == state:
             return
         shutil.rmtree(directory, ignore_errors=True)

@@ -5,8 +5,11 @@ import pytest
 
 from harness.host import BUILD, HarnessError
 
+SUITES = ["bookworm", "trixie"]
+WORKERS = [pytest.param(suite, marks=pytest.mark.xdist_group(suite)) for suite in SUITES]
 
-@pytest.fixture(scope="session", params=["bookworm", "trixie"])
+
+@pytest.fixture(scope="session", params=WORKERS)
 def suite(request):
     return request.param
 
