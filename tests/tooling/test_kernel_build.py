@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.host import MODTOOL, ROOT, HarnessError, run
+from harness.host import MODTOOL, PLUGIN, ROOT, HarnessError, run
 
 GATE = ROOT / "tests/gate"
 
@@ -25,6 +25,30 @@ def test_ccache_never_reuses_an_included_binary(tmp_path):
         (tmp_path / "key").write_bytes(key)
         assert "ccache/gcc" in run("make", "-s", f"BUILD={tmp_path}", cwd=tmp_path)
         assert key in (tmp_path / "certificate.o").read_bytes()
+
+
+def test_ccache_never_reuses_the_order_of_another_seed(tmp_path):
+    run("install", "-D", PLUGIN, tmp_path / "scripts/gcc-plugins/krx.so")
+    (tmp_path / "Makefile").write_text(
+        "objtree := .\nCONFIG_KRX_CHECK_LEVEL := 4\nCONFIG_KRX_ENTROPY := 30\n"
+        f"include {ROOT}/kernel-patches/ccache.mk\n"
+        f"include {ROOT}/kernel-patches/files/scripts/Makefile.krx\n"
+        f"export CCACHE_DIR := {tmp_path}/cache\n"
+        "all:\n\tgcc $(KBUILD_CFLAGS) -O2 -fno-pie -mcmodel=kernel -mno-red-zone -c calls.c\n"
+        "\tobjcopy -O binary -j .text calls.o code; ccache --print-stats\n"
+    )
+    (tmp_path / "calls.c").write_text("int f(int); int g(int x) { return f(f(x) + 1) + f(2); }\n")
+    run("touch", "--date=yesterday", tmp_path / "calls.c")
+
+    def build(seed):
+        (tmp_path / ".krx.seed").write_text(32 * seed)
+        statistics = run("make", "-s", f"BUILD={tmp_path}", cwd=tmp_path)
+        hits = re.findall(r"\b(?:direct|preprocessed)_cache_hit\t(\d+)", statistics)
+        return (tmp_path / "code").read_bytes(), sum(map(int, hits))
+
+    first, other, first_again = map(build, "aba")
+    assert other[0] != first[0]
+    assert first_again == (first[0], 1)
 
 
 def verify_modules(kernel, *modules):
