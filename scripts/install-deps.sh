@@ -101,8 +101,8 @@ want() {
 		wanted+=(cpio createrepo-c file git gpg gpg-agent rpm)
 		;;
 	packages)
-		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent lintian
-			mmdebstrap mtools piuparts rpmlint)
+		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent mmdebstrap
+			mtools piuparts rpmlint)
 		;;
 	lint)
 		wanted+=(clang-format clang-tidy git libsqlite3-dev python3-git python3-ply python3-venv

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness.chroot import bootstrap, mirror
+from harness.chroot import Chroot, bootstrap, mirror
 from harness.host import BUILD, MODTOOL, ROOT, run, tool
 
 pytestmark = pytest.mark.long
@@ -40,8 +40,11 @@ def holds_private_key(path):
     return path.is_file() and re.search(PRIVATE_KEY, path.read_bytes())
 
 
-def test_lintian_finds_no_error(changes):
-    run(tool("lintian", "lintian"), "--allow-root", "--fail-on=error", changes)
+def test_lintian_finds_no_error(suite, changes):
+    """The suite's own, since Debian 13's forbids /lib, where Debian 12 wants its units."""
+    root = bootstrap(BUILD / "tests/packages" / f"{suite}-lintian", suite, ["lintian"])
+    lintian = f"lintian --allow-root --fail-on=error /srv/packages/{changes.name}"
+    Chroot(root, {"/srv/packages": changes.parent}).run(lintian)
 
 
 def test_every_lintian_override_gives_its_reason():
