@@ -19,8 +19,8 @@ ROOT_UUID = "6b72785f-7465-4374-9f72-6f6f74667321"
 SECURE_FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.secboot.fd")
 # Only a hang should get here, even while apt and GCC run under emulation on a busy host.
 TIMEOUT = 3600.0
-# Features that are slower to emulate than to do without.
-CPU_FLAGS = ",".join(f"{name}=off" for name in ["avx", "avx2", "erms", "la57", "pku", "smap"])
+# Features that are slower to emulate than to do without. Linux 6.1 hangs with fsrm but no erms.
+CPU_FLAGS = "avx=off,avx2=off,erms=off,fsrm=off,la57=off,pku=off,smap=off"
 # The controller, if the disk is not its own, and the disk.
 BUSES = {
     "virtio": ["virtio-blk-pci,drive=root"],
