@@ -84,11 +84,11 @@ test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove che
 test-full: test-cloud test-generic ## as root: the next two
 
 test-cloud: as-root trial-debs-cloud ## as root: install the cloud flavour, compare it with Debian's, and put it under load
-	$(PYTEST) -m long tests/full/test_cloud_*.py tests/guest/test_btf.py \
+	$(PYTEST) $(PARALLEL) -m long tests/full/test_cloud_*.py tests/guest/test_btf.py \
 		--kernel=$(BUILD)/kernel/cloud-trial-packaged
 
 test-generic: as-root trial-debs-generic ## as root: install the generic flavour, and boot it from SATA, NVMe and USB
-	$(PYTEST) -m long tests/full/test_generic_*.py
+	$(PYTEST) $(PARALLEL) -m long tests/full/test_generic_*.py
 
 test-debian: as-root deps-modtool+guest+test+debs+packages modtool ## as root: build the packages, and use them on Debian 12 and 13 guests
 	@set -e; for suite in bookworm trixie; do \
