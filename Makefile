@@ -21,6 +21,7 @@ PYTEST := $(PYTHON) $(if $(SUDO_UID),-B -m pytest -p no:cacheprovider,-m pytest)
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 RUN := PYTHONPATH=tests $(PYTHON) -m
 
+STRESS_TEST := tests/full/test_cloud_stress.py
 ROOT_TESTS := tests/debian tests/full tests/manual tests/packages tests/rpm tests/plugin/test_other_compilers.py
 
 # The parts build in parallel by themselves, and apt runs one at a time.
@@ -83,8 +84,11 @@ test-mutants: deps-plugin+modtool+kernel+test modtool test-kernels ## remove che
 
 test-full: test-cloud test-generic ## as root: the next two
 
+# The hour of load goes first, so that the other cases run beside it. xdist starts with the groups,
+# so those cases may form only one.
 test-cloud: as-root trial-debs-cloud ## as root: install the cloud flavour, compare it with Debian's, and put it under load
-	$(PYTEST) $(PARALLEL) -m long tests/full/test_cloud_*.py tests/guest/test_btf.py \
+	$(PYTEST) --numprocesses=2 --dist=loadgroup -m long $(STRESS_TEST) tests/guest/test_btf.py \
+		$(filter-out $(STRESS_TEST),$(wildcard tests/full/test_cloud_*.py)) \
 		--kernel=$(BUILD)/kernel/cloud-trial-packaged
 
 test-generic: as-root trial-debs-generic ## as root: install the generic flavour, and boot it from SATA, NVMe and USB

@@ -130,7 +130,7 @@ class Network:
 
     def ssh(self, guest: Guest, command: str) -> str:
         guest.run("/usr/lib/systemd/systemd-networkd-wait-online --any --ipv4 --timeout=0")
-        known = KEY.with_name("known_hosts")
+        known = KEY.with_name(f"known_hosts.{self.port}")
         known.write_text("* " + guest.output("cat /etc/ssh/ssh_host_ed25519_key.pub"))
         options = ["BatchMode=yes", "IdentitiesOnly=yes", f"UserKnownHostsFile={known}"]
         client = [tool("ssh", "openssh-client"), "-Fnone", f"-i{KEY}", f"-p{self.port}"]

@@ -9,7 +9,7 @@ from flavours import CLOUD, MEMORY_MIB, module_names
 from harness.guest import boot
 from harness.qemu import Machine
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("shared-fixtures")]
 
 TIMEOUT = 3600
 # They belong to options that configs/generic.config turns off.

@@ -14,7 +14,7 @@ from flavours import CLOUD
 from harness.host import MODTOOL, ROOT, run
 from server import cloud_disk, scratch_disk, suite
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("shared-fixtures")]
 
 # RAID-Z's routines for these read through register operands.
 INLINE_ASSEMBLY = ["sse2", "ssse3", "avx2", "avx512f", "avx512bw"]
