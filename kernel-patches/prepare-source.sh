@@ -16,7 +16,7 @@ originals=$tree.orig
 
 "$here/unpack-source.sh" "$tarball" "$tree" "$patches"
 
-series=$(sed '/^#/d' "$patches/series")
+series=$("$here/list-series.sh" "$tree" "$patches")
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 cp -R "$originals"/* "$stage"

@@ -8,10 +8,11 @@
 # status is then 1. SOURCE does not change.
 set -euo pipefail
 
-QUILT_PATCHES=$(realpath "$2")
-export QUILT_PATCHES LC_ALL=C
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
+QUILT_PATCHES=$(realpath "$2")
+export QUILT_PATCHES QUILT_SERIES=$stage/.series LC_ALL=C
+"$(dirname "$0")/list-series.sh" "$1" "$2" >"$QUILT_SERIES"
 cp -R "$1"/* "$stage"
 cd "$stage"
 
@@ -47,7 +48,7 @@ done
 # patch(1) refuses a patch that has lost all its hunks.
 for patch in $(series series); do
 	if ! grep -q '^@@ ' "$QUILT_PATCHES/${patch##*/}"; then
-		sed -i "/^${patch##*/}$/d" "$QUILT_PATCHES/series"
+		sed -i "/^${patch##*/}\( \|$\)/d" "$QUILT_PATCHES/series"
 	fi
 done
 exit $status

@@ -27,7 +27,7 @@ if [ "$(cat "$originals/.tarball" 2>/dev/null)" != "$identity" ]; then
 	echo "$identity" >"$originals/.tarball"
 fi
 
-series=$(sed '/^#/d' "$patches/series")
+series=$("$(dirname "$0")/list-series.sh" "$tree" "$patches")
 for patch in $series; do
 	sed -n 's|^--- a/||p' "$patches/$patch"
 done | while read -r file; do
