@@ -7,10 +7,11 @@
 # A line that ends in "# from 6.12.N" is for that version and later ones.
 set -eu
 
-sed '/^#/d' "$2/series" | while read -r patch condition; do
+while read -r patch condition || [ -n "$patch" ]; do
+	case $patch in '' | '#'*) continue ;; esac
 	if [ -n "$condition" ]; then
 		first=${condition#"# from 6.12."}
-		case $first in '' | *[!0-9]*)
+		case $first in '' | *[!0-9]* | "$condition")
 			echo "$0: $2/series: after $patch, write '# from 6.12.N' or nothing" >&2
 			exit 2
 			;;
@@ -19,4 +20,4 @@ sed '/^#/d' "$2/series" | while read -r patch condition; do
 		[ "$sublevel" -ge "$first" ] || continue
 	fi
 	echo "$patch"
-done
+done <"$2/series"

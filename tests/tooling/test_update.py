@@ -12,6 +12,7 @@ import pytest
 from harness.host import BUILD, MODTOOL, PLUGIN, ROOT, run
 
 TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
+LIST_SERIES = ROOT / "kernel-patches/list-series.sh"
 TEXT = "".join(f"line {number}\n" for number in range(1, 41))
 
 
@@ -33,6 +34,7 @@ def refresh(tmp_path):
     source, patches = tmp_path / "source", tmp_path / "patches"
     source.mkdir()
     patches.mkdir()
+    (source / "Makefile").write_text("SUBLEVEL = 100\n")
     write_patch(patches / "first.patch", "a.c", 10, 30)
     write_patch(patches / "second.patch", "b.c", 20)
     (patches / "series").write_text("# A comment\nfirst.patch\nsecond.patch\n")
@@ -41,8 +43,9 @@ def refresh(tmp_path):
         for name, text in files.items():
             (source / f"{name}.c").write_text(text)
         done = attempt(ROOT / "kernel-patches/refresh-series.sh", source, patches)
-        assert {path.stem: path.read_text() for path in source.iterdir()} == files
-        for name in (patches / "series").read_text().splitlines()[1:]:
+        assert {path.stem: path.read_text() for path in source.glob("*.c")} == files
+        assert len(list(source.iterdir())) == len(files) + 1
+        for name in run(LIST_SERIES, source, patches).split():
             run("patch", "-d", source, "-p1", "--force", "--fuzz=0", "-i", patches / name)
         return done.returncode, done.stdout.splitlines()
 
@@ -76,6 +79,38 @@ def test_every_conflict_is_named_and_the_rest_applies(refresh, tmp_path):
 def test_file_that_is_gone_is_a_conflict(refresh, tmp_path):
     assert refresh(b=TEXT) == (1, ["  CONFLICT first.patch: a.c is gone"])
     assert "checked line 20" in (tmp_path / "source/b.c").read_text()
+
+
+@pytest.mark.parametrize(("first", "applies"), [(99, True), (100, True), (101, False)])
+def test_patch_waits_for_its_version(refresh, tmp_path, first, applies):
+    series = f"first.patch # from 6.12.{first}\nsecond.patch\n"
+    (tmp_path / "patches/series").write_text(series)
+    assert refresh(a=TEXT, b=TEXT) == (0, [])
+    assert ("checked" in (tmp_path / "source/a.c").read_text()) == applies
+    assert "checked" in (tmp_path / "source/b.c").read_text()
+    assert (tmp_path / "patches/series").read_text() == series
+
+
+@pytest.mark.parametrize(
+    ("first", "report"), [(100, ["  CONFLICT first.patch: a.c is gone"]), (101, [])]
+)
+def test_only_a_patch_that_is_due_conflicts(refresh, tmp_path, first, report):
+    (tmp_path / "patches/series").write_text(f"first.patch # from 6.12.{first}\nsecond.patch\n")
+    assert refresh(b=TEXT) == (len(report), report)
+
+
+@pytest.mark.parametrize("condition", ["# from 6.13.1", "# from 6.12.", "# from 6.12.1x", "7"])
+def test_other_condition_is_refused(tmp_path, condition):
+    (tmp_path / "Makefile").write_text("SUBLEVEL = 100\n")
+    (tmp_path / "series").write_text(f"first.patch {condition}\n")
+    done = attempt(LIST_SERIES, tmp_path, tmp_path)
+    assert done.returncode == 2
+    assert "after first.patch, write '# from 6.12.N' or nothing" in done.stdout
+
+
+def test_last_line_needs_no_newline(tmp_path):
+    (tmp_path / "series").write_text("first.patch\n\nsecond.patch")
+    assert run(LIST_SERIES, tmp_path, tmp_path) == "first.patch\nsecond.patch\n"
 
 
 @pytest.mark.parametrize(("patchlevel", "sublevel"), [(12, 1), (13, 999)])
