@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+import stress_ng
 from debian_root import boot_with_root, in_root
 from flavours import CLOUD
 
@@ -18,8 +19,6 @@ STRESSORS = """
     timer udp userfaultfd vm x86syscall
 """
 MODULES = "xfs btrfs nf_tables wireguard kvm-amd dm-crypt"
-# io-uring also ends so when its time is up just before a request. A real shortage is printed.
-NO_RESOURCE = 3
 
 CHURN = f"""
     cd /sys/kernel/tracing
@@ -41,13 +40,12 @@ def test_no_violation_warning_or_hang(tmp_path):
         script = f"""
             ({CHURN}) & churn=$!
             end=$(($(date +%s) + {SECONDS}))
-            while [ $(date +%s) -lt $end ]; do {stress} || [ $? = {NO_RESOURCE} ]; done
+            while [ $(date +%s) -lt $end ]; do {stress} && :; echo "status $?"; done
             touch /tmp/stop; wait $churn
         """
         result = in_root(guest, script)
-        assert "successful run completed" in result.output
-        assert "skipping stressor" not in result.output
-        assert set(re.findall(r"(\S+): \[\d+\] aborted early", result.output)) <= {"io-uring"}
+        assert " successful run completed" in result.output
+        assert not stress_ng.faults(result.output)
         assert "round" in result.output.split()
         assert not re.findall(r".*(?:krx:|WARNING:|BUG:|Call Trace|stall).*", result.log)
         assert guest.violations() == 0
