@@ -30,14 +30,22 @@ count_violations() {
 	[ ! -e /sys/kernel/krx ] || read -r violations </sys/kernel/krx/violations
 }
 
+# A full root would leave an empty script, which succeeds.
+run_line() {
+	if ! printf '%b\n' "$1" >/command || [ ! -s /command ]; then
+		echo "cannot store the command: give the guest more memory"
+		return 125
+	fi
+	sh -e /command </dev/null
+}
+
 # In a process of its own: init gets a signal for each orphan that ends, which
 # would interrupt a reply.
 (
 	while read -r line; do
-		printf '%b\n' "$line" >/command
 		count_violations
 		before=$violations
-		sh -e /command </dev/null
+		run_line "$line"
 		status=$?
 		count_violations
 		printf '@@status %d %d@@' $status $((violations - before))

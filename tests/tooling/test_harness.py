@@ -41,3 +41,10 @@ def test_missing_kernel_names_its_make_command(tmp_path):
     kernel = Kernel(tmp_path / "mini-level2")
     with pytest.raises(HarnessError, match="run `make kernel PROFILE=level2`"), boot(kernel):
         pass
+
+
+def test_full_root_is_no_success(control_kernel):
+    with boot(control_kernel) as guest:
+        guest.run("ln -sf /dev/full /command")
+        with pytest.raises(HarnessError, match="give the guest more memory"):
+            guest.run("true")
