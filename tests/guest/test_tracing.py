@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import memory
+from harness.guest import boot
 from outcomes import eventually
 
 TRACING = "cd /sys/kernel/tracing"
@@ -94,3 +95,13 @@ def test_static_key_turns_a_tracepoint_on_and_off(tracing):
     assert "filename=/bin/probe" in trace_of(tracing, "probe prefetch 0")
     tracing.run(f"{TRACING}; echo 0 > {event}; echo > trace")
     assert "filename=" not in trace_of(tracing, "probe prefetch 0")
+
+
+def test_sorting_the_unwind_table_of_a_module_yields(protected_kernel):
+    """Otherwise a large one holds its CPU for long enough to count as a soft lockup."""
+    with boot(protected_kernel) as guest:
+        callers = guest.output(f"""{TRACING}
+            echo __cond_resched > set_ftrace_filter; echo function > current_tracer
+            modprobe loop; echo 0 > tracing_on
+            sed -n 's/.* __cond_resched <-//p' trace | sort -u""")
+    assert "orc_sort_swap" in callers.split()
