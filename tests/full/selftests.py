@@ -104,12 +104,12 @@ def objects() -> Path:
     return directory
 
 
-def collection(name: str, machine: Machine = MACHINE) -> Suite:
+def collection(name: str, machine: Machine = MACHINE, setup: str = "") -> Suite:
     def build(directory: Path) -> None:
         variables = [f"O={objects()}", f"TARGETS={name}", f"INSTALL_PATH={directory}"]
         run(*MAKE, "-C", SOURCE, *variables, "FORCE_TARGETS=1", "install")
 
-    script = f"""
+    script = f"""{setup}
         chosen=$(./run_kselftest.sh -l | grep -Ev '{LEFT_OUT}')
         ./run_kselftest.sh --override-timeout 10000 $(printf -- '-t %s ' $chosen)
     """
@@ -137,11 +137,14 @@ NET = f"""
         echo "ok 0 $program"
     done
 """
+# Without it, too many cases of mm are skipped for the comparison to count.
+SWAP = "fallocate --length 256M /swap; chmod 600 /swap; mkswap /swap; swapon /swap"
 # The timers' clock follows the guest's instructions, so that a busy host does not make them late.
 STEADY_CLOCK = replace(MACHINE, count_instructions=True, instruction_shift=5)
 
 SUITES = [
-    *map(collection, ["ftrace", "mm", "net/af_unix", "seccomp", "x86"]),
+    *map(collection, ["ftrace", "net/af_unix", "seccomp", "x86"]),
+    collection("mm", setup=SWAP),
     collection("timers", STEADY_CLOCK),
     Suite("net", build_net, NET),
     Suite(
