@@ -9,16 +9,15 @@ NO_RESOURCE = 3
 COMPLAINT = re.compile(r"stress-ng: (?:fail|error):|skipping stressor|aborted early")
 # It also ends so when its time is up just before a request. A real shortage is printed.
 TIME_UP = re.compile(r"io-uring: \[\d+\] aborted early")
-# A worker can outlive these, and count an operation after the total is copied.
-LATE_COUNT = re.compile(
-    r"\] ((?:sem|dev-shm) instance \d+) corrupted bogo-ops counter, (\d+) vs (\d+)$", re.MULTILINE
-)
+# It does not join its threads, so each may count one operation after the total is copied.
+LATE_COUNT = re.compile(r"\] (sem instance \d+) corrupted bogo-ops counter, (\d+) vs (\d+)")
+SEM_THREADS = 2
 
 
 def faults_of_run(output: str, status: int) -> list[str]:
     excused = []
     for match in LATE_COUNT.finditer(output):
-        if int(match[2]) > int(match[3]):
+        if 0 < int(match[2]) - int(match[3]) <= SEM_THREADS:
             excused += [match[0], f"] {match[1]} hash error in bogo-ops", "] metrics-check: "]
     found = [
         line

@@ -31,6 +31,7 @@ def early_end(stressor):
         ("stress-ng: info:  [1] vm: out of memory, skipping stressor\n", 3, 1),
         (miscount("vm"), 2, 4),
         (miscount(counter=7), 2, 4),
+        (miscount(counter=21018), 2, 4),
         (miscount() + miscount("vm"), 2, 2),
         (miscount() + "stress-ng: fail:  [3] sem: sem_post failed, errno=22\n", 2, 1),
         (miscount(), 139, 1),
