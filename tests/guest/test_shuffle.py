@@ -12,6 +12,7 @@ from harness.guest import boot
 from harness.layout import Layout
 from harness.leaks import Leaks
 from harness.qemu import Machine
+from harness.returns import STACK_SIZE, stack_starts
 from harness.snapshot import Snapshot
 from harness.workload import WORKLOAD
 
@@ -22,6 +23,20 @@ STAYS_PUT = [
     ("__sched_text_end", "__lock_text_start"),
     ("__lock_text_end", "__static_call_text_start"),
     ("__static_call_text_end", "_etext"),
+]
+
+# These run all the time, and no sleeping task is in one.
+NEVER_SLEEP = [
+    "_raw_spin_lock",
+    "_raw_spin_unlock_irqrestore",
+    "avg_vruntime",
+    "dequeue_entities",
+    "enqueue_task_fair",
+    "idle_cpu",
+    "ktime_get",
+    "pick_next_task_fair",
+    "update_curr",
+    "update_rq_clock",
 ]
 
 
@@ -145,10 +160,6 @@ def test_readable_addresses_locate_little_code(
     )
     print(f"located: {shares}")
     assert max(shares) <= 0.05
-    # A trace names a function by its ftrace site. The workload has traced these, and cleared that.
-    traced = ["dequeue_entities", "enqueue_task_fair", "update_curr", "pick_next_task_fair"]
-    starts = [kernel.layout.address(name) - kernel.layout.start for name in traced]
-    assert sum(start + 4 in kernel.pointers for start in starts) <= 1
 
     (kernel, text), (module, module_text) = survey(
         control_kernel, programs, tmp_path, has_limit=False
@@ -157,6 +168,33 @@ def test_readable_addresses_locate_little_code(
     in_module = set(map(module.layout.function_at, module.pointers))
     assert kernel.layout.share_of_code(in_kernel, text) == 1
     assert module.layout.share_of_code(in_module, module_text) > 0.3
+
+
+def named_after_tracing(kernel, choice, directory, *, has_limit):
+    """Those of NEVER_SLEEP whose ftrace site is in readable memory other than a stack."""
+    with boot(kernel, Machine(memory_mib=256)) as guest:
+        layout = Layout.of_kernel(guest)
+        # No task that ran under the tracer ends, for its stack would become other memory.
+        guest.run(f"""cd /sys/kernel/tracing; mkfifo /tmp/cleared
+            (usleep 300000; echo {choice} > set_graph_function
+                echo function_graph > current_tracer; echo nop > current_tracer
+                echo > /tmp/cleared; sleep 3600) > /dev/null 2>&1 &
+            read -r _ < /tmp/cleared""")
+        stacks = stack_starts(guest, "irq_init_percpu_irqstack")
+        stacks += guest.symbols("__start_init_stack").values()
+        snapshot = Snapshot(guest, memory.limit(guest) if has_limit else None, directory)
+    snapshot.leave_out({start + at for start in stacks for at in range(0, STACK_SIZE, memory.PAGE)})
+    named = snapshot.pointers_into(layout.start, layout.size)
+    return [name for name in NEVER_SLEEP if layout.address(name) - layout.start + 4 in named]
+
+
+@pytest.mark.parametrize("choice", ["", "version_proc_show"], ids=["recorded", "passed-over"])
+def test_cleared_trace_names_no_function_that_returned(
+    protected_kernel, control_kernel, choice, tmp_path
+):
+    """The graph tracer pushes a frame even for a function that it does not record."""
+    assert not named_after_tracing(protected_kernel, choice, tmp_path, has_limit=True)
+    assert named_after_tracing(control_kernel, choice, tmp_path, has_limit=False)
 
 
 @pytest.mark.long

@@ -88,11 +88,16 @@ def stop_when_idle(guest: Guest) -> None:
     raise HarnessError(f"the guest's CPUs were never all idle in {TIMEOUT:.0f} s")
 
 
+def stack_starts(guest: Guest, *other_allocators: str) -> list[int]:
+    allocators = "|".join(["kernel_clone", "copy_process", "fork_idle", *other_allocators])
+    areas = guest.output(f"""echo 1 > /proc/sys/kernel/kptr_restrict
+        grep -E '{allocators}' /proc/vmallocinfo""")
+    return [int(start, 16) for start in re.findall(r"^(0x\w+)-\w+ +20480 ", areas, re.MULTILINE)]
+
+
 def task_stacks(guest: Guest) -> list[Stack]:
     """Whole, with their dead parts, and also those of tasks that have ended."""
-    areas = guest.output("""echo 1 > /proc/sys/kernel/kptr_restrict
-        grep -E 'kernel_clone|copy_process|fork_idle' /proc/vmallocinfo""")
-    starts = [int(start, 16) for start in re.findall(r"^(0x\w+)-\w+ +20480 ", areas, re.MULTILINE)]
+    starts = stack_starts(guest)
     stop_when_idle(guest)
     try:
         # The task that made the list has ended since.

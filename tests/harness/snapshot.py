@@ -3,7 +3,7 @@
 
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +68,12 @@ class Snapshot:
         self.hidden = [page for page in in_ram if is_hidden(page)]
         self.readable = [page for page in in_ram if not is_hidden(page)]
         self._frames = sorted({page.frame for page in self.readable})
+
+    def leave_out(self, addresses: Container[int]) -> None:
+        """Search the pages at these addresses no more, by any of their mappings."""
+        frames = {page.frame for page in self.readable if page.address in addresses}
+        self.readable = [page for page in self.readable if page.frame not in frames]
+        self._frames = [frame for frame in self._frames if frame not in frames]
 
     def second_mappings(self) -> list[str]:
         frames = {page.frame for page in self.hidden}
