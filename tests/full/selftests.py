@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from debian_root import MACHINE, WORK, boot_with_root, in_root
@@ -104,16 +105,27 @@ def objects() -> Path:
     return directory
 
 
-def collection(name: str, machine: Machine = MACHINE, setup: str = "") -> Suite:
-    def build(directory: Path) -> None:
-        variables = [f"O={objects()}", f"TARGETS={name}", f"INSTALL_PATH={directory}"]
-        run(*MAKE, "-C", SOURCE, *variables, "FORCE_TARGETS=1", "install")
+def install(name: str, directory: Path) -> None:
+    variables = [f"O={objects()}", f"TARGETS={name}", f"INSTALL_PATH={directory}"]
+    run(*MAKE, "-C", SOURCE, *variables, "FORCE_TARGETS=1", "install")
 
+
+def collection(name: str, machine: Machine = MACHINE, setup: str = "") -> Suite:
     script = f"""{setup}
         chosen=$(./run_kselftest.sh -l | grep -Ev '{LEFT_OUT}')
         ./run_kselftest.sh --override-timeout 10000 $(printf -- '-t %s ' $chosen)
     """
-    return Suite(name.replace("/", "-"), build, script, machine=machine)
+    return Suite(name.replace("/", "-"), partial(install, name), script, machine=machine)
+
+
+def build_mm(directory: Path) -> None:
+    """ksm_tests -U awaits one scan, but the one under way may have passed its pages already."""
+    install("mm", directory)
+    mm, source = SOURCE / "mm", directory / "mm/ksm_tests.c"
+    source.write_text((mm / source.name).read_text().replace("ksm_do_scan(1,", "ksm_do_scan(2,"))
+    flags = ["-O2", "-D_GNU_SOURCE", f"-I{mm}", f"-I{LINUX}", f"-isystem{objects()}/usr/include"]
+    helpers = [mm / "vm_util.c", mm / "thp_settings.c"]
+    run("gcc", *flags, source, *helpers, "-lnuma", "-o", source.with_suffix(""))
 
 
 def build_net(directory: Path) -> None:
@@ -139,12 +151,14 @@ NET = f"""
 """
 # Without it, too many cases of mm are skipped for the comparison to count.
 SWAP = "fallocate --length 256M /swap; chmod 600 /swap; mkswap /swap; swapon /swap"
+# mremap_test maps 40 MiB at a fixed address, where a heap at a random one may be.
+FIXED_HEAP = "sysctl kernel.randomize_va_space=1"
 # The timers' clock follows the guest's instructions, so that a busy host does not make them late.
 STEADY_CLOCK = replace(MACHINE, count_instructions=True, instruction_shift=5)
 
 SUITES = [
     *map(collection, ["ftrace", "net/af_unix", "seccomp", "x86"]),
-    collection("mm", setup=SWAP),
+    replace(collection("mm", setup=f"{SWAP}; {FIXED_HEAP}"), build=build_mm),
     collection("timers", STEADY_CLOCK),
     Suite("net", build_net, NET),
     Suite(
