@@ -55,11 +55,11 @@ impl fmt::Display for Error {
             }
             Self::TooLarge => write!(
                 f,
-                "the module is larger than the limit of {LIMIT} MiB; remove its debug data with strip -g"
+                "the ELF file is larger than the limit of {LIMIT} MiB; remove its debug data with strip -g"
             ),
             Self::TooLargeOrCutOff => write!(
                 f,
-                "the file is cut off, or the module is larger than the limit of {LIMIT} MiB; \
+                "the file is cut off, or its content is larger than the limit of {LIMIT} MiB; \
                  gzip -t tells which"
             ),
             Self::MemberTooLarge(path) => write!(
