@@ -102,7 +102,7 @@ want() {
 		;;
 	packages)
 		wanted+=(autopkgtest debian-archive-keyring dosfstools fdisk gpg gpg-agent mmdebstrap
-			mtools piuparts rpmlint)
+			mtools piuparts rpmlint xz-utils)
 		;;
 	lint)
 		wanted+=(clang-format clang-tidy git libsqlite3-dev python3-git python3-ply python3-venv
