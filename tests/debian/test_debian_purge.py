@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from debian_disk import TIMEOUT
+from debian_disk import ROOT_UUID, TIMEOUT
 from debian_host import assert_runs_stock, booted_release
 from debian_packages import APT
 
@@ -18,7 +18,9 @@ HISTORY = re.compile(r"/(srv|var/log)/")
 
 
 def files(shell):
-    return set(shell.run("find / -xdev").splitlines())
+    """Without the two nodes that the shell adds, which are named after the host's loop device."""
+    nodes = shell.run(f"realpath /dev/boot-disk /dev/disk/by-uuid/{ROOT_UUID}").splitlines()
+    return set(shell.run("find / -xdev").splitlines()) - set(nodes)
 
 
 def traces(shell, stock_files):
@@ -40,6 +42,19 @@ def stock_files(stock):
             pass
         with disk.shell() as shell:
             return files(shell) | {"/etc/apt/sources.list"}
+
+
+def test_files_are_the_same_on_any_loop_device(stock):
+    with (
+        stock.scratch("one-loop") as one,
+        stock.scratch("other-loop") as other,
+        one.shell() as here,
+        other.shell() as there,
+    ):
+        assert here.run("ls /dev") != there.run("ls /dev")
+        assert files(here) == files(there)
+        there.run("mknod /dev/loop99 b 7 99")
+        assert files(there) - files(here) == {"/dev/loop99"}
 
 
 def test_purge_leaves_a_stock_machine(suite, troubled, first, stock_files):
