@@ -43,9 +43,6 @@ def read_in_nmi(probe, address, landing, work):
     guest.run(f"(while {work}; do :; done; touch /tmp/failed) > /dev/null 2>&1 &")
     for _ in range(200):
         for _ in range(200):
-            # The guest is about to panic, and QEMU can hang on an NMI that meets its exit.
-            if "krx: violation" in guest.console:
-                break
             guest.ask_qemu("nmi")
             time.sleep(0.002)
         if any(word := bytes.fromhex(probe.read("from_nmi", 0).output)):
@@ -63,7 +60,7 @@ def case(request, protected_kernel):
 
 def test_code_is_stopped(case):
     probe, landing, work = case
-    with pytest.raises((GuestDied, ConnectionError)):
+    with pytest.raises(GuestDied):
         read_in_nmi(probe, probe.targets["kernel-code"], landing, work)
     assert [violation.function for violation in log.violations(probe.guest.console)] == ["on_nmi"]
 

@@ -107,14 +107,17 @@ class Guest:
 
     def ask_qemu(self, line: str) -> str:
         """Run a command of QEMU's monitor."""
-        return self._monitor.execute(line)
+        try:
+            return self._monitor.execute(line)
+        except ConnectionError:
+            raise self._died(f"answering `{line}`") from None
 
     def physical(self, address: int) -> int:
         return int(self.ask_qemu(f"gva2gpa {address:#x}").split()[-1], 16)
 
     def peek(self, address: int, size: int) -> bytes:
         """Read virtual memory through QEMU, which no check in the guest can stop."""
-        dump = self._monitor.execute(f"x /{size}xb {address:#x}")
+        dump = self.ask_qemu(f"x /{size}xb {address:#x}")
         content = bytes.fromhex("".join(re.findall(r" 0x([0-9a-f]{2})\b", dump)))
         if len(content) != size:
             raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {dump}")
@@ -123,7 +126,7 @@ class Guest:
     def dump(self, address: int, size: int) -> bytes:
         """As peek(), for megabytes."""
         file = self._directory / "dump"
-        if complaint := self._monitor.execute(f'memsave {address:#x} {size} "{file}"'):
+        if complaint := self.ask_qemu(f'memsave {address:#x} {size} "{file}"'):
             raise HarnessError(f"QEMU cannot read {size} bytes at {address:#x}: {complaint}")
         return file.read_bytes()
 
@@ -135,7 +138,10 @@ class Guest:
         if self._failure:
             raise HarnessError(f"this guest was lost earlier: {self._failure}")
         line = command.replace("\\", "\\\\").replace("\n", "\\n")
-        self._channel.sendall(f"{line}\n".encode())
+        try:
+            self._channel.sendall(f"{line}\n".encode())
+        except ConnectionError:
+            raise self._died(f"taking `{command}`") from None
 
     def _receive(self, end: bytes, doing: str, timeout: float) -> str:
         deadline = time.monotonic() + timeout
@@ -146,17 +152,20 @@ class Guest:
                 chunk = self._channel.recv(65536)
             except TimeoutError:
                 self._failure = f"no answer within {timeout:.0f} s while {doing}"
-                places = re.findall(r"[ER]IP=\w+", self._monitor.execute("info registers -a"))
-                raise HarnessError(f"{self._report(received)}\nCPUs: {places}") from None
+                places = re.findall(r"[ER]IP=\w+", self.ask_qemu("info registers -a"))
+                raise HarnessError(f"{self._report(bytes(received))}\nCPUs: {places}") from None
             except ConnectionResetError:
                 chunk = b""
             if not chunk:
-                self._failure = f"QEMU ended while {doing}"
-                raise GuestDied(self._report(received))
+                raise self._died(doing, bytes(received))
             received += chunk
         return received[: -len(end)].decode(errors="replace")
 
-    def _report(self, received: bytearray) -> str:
+    def _died(self, doing: str, received: bytes = b"") -> GuestDied:
+        self._failure = f"QEMU ended while {doing}"
+        return GuestDied(self._report(received))
+
+    def _report(self, received: bytes) -> str:
         console = "\n".join(self.console.splitlines()[-100:])
         output = received[-2000:].decode(errors="replace")
         # Firmware output is full of escape sequences that would clear the reader's terminal.

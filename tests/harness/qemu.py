@@ -79,22 +79,28 @@ class Monitor:
 
     def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(60)
-        self._stream = connection.makefile("rw")
+        self._connection = connection
+        # For reading alone: a write to a text stream drops what it has read ahead.
+        self._replies = connection.makefile("rb")
         self._negotiated = False
 
     def execute(self, line: str) -> str:
-        """Run a command of QEMU's human monitor."""
+        """Run a command of QEMU's human monitor. ConnectionError says that QEMU has ended."""
         if not self._negotiated:
             self._request("qmp_capabilities", {})
             self._negotiated = True
         return self._request("human-monitor-command", {"command-line": line})
 
     def _request(self, name: str, arguments: dict[str, str]) -> str:
-        print(json.dumps({"execute": name, "arguments": arguments}), file=self._stream, flush=True)
-        for line in self._stream:
+        request = json.dumps({"execute": name, "arguments": arguments})
+        self._connection.sendall(f"{request}\n".encode())
+        for line in self._replies:
             reply = json.loads(line)
+            # A command that meets QEMU 7.2's exit can leave it hanging, with the socket open.
+            if reply.get("event") == "SHUTDOWN":
+                break
             if "error" in reply:
                 raise HarnessError(f"QEMU refused {name} {arguments}: {reply['error']}")
             if "return" in reply:
                 return str(reply["return"])
-        raise HarnessError("QEMU closed its monitor")
+        raise ConnectionAbortedError("QEMU has ended")

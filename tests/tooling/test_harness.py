@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The harness notices what goes wrong, since every guest case relies on that."""
 
+import socket
+
 import pytest
 
 from harness.guest import GuestDied, boot
 from harness.host import HarnessError
 from harness.kernel import Kernel
-from harness.qemu import Machine
+from harness.qemu import Machine, Monitor
 
 
 def test_commands_statuses_and_a_hang(control_kernel):
@@ -35,6 +37,27 @@ def test_failed_boot_shows_the_console(control_kernel):
     machine = Machine(parameters="rdinit=/missing")
     with pytest.raises(GuestDied, match="Kernel panic"), boot(control_kernel, machine):
         pass
+
+
+def test_asking_qemu_while_it_ends(control_kernel):
+    with boot(control_kernel) as guest:
+
+        def ask():
+            while True:
+                guest.ask_qemu("info status")
+
+        with pytest.raises(GuestDied, match="QEMU ended while answering `info status`"):
+            guest.attempt("reboot -f", meanwhile=ask)
+
+
+def test_monitor_does_not_wait_for_a_qemu_that_hangs_in_its_exit():
+    ours, qemu = socket.socketpair()
+    with ours, qemu:
+        monitor = Monitor(ours)
+        qemu.sendall(b'{"return": {}}\n{"return": "running"}\n{"event": "SHUTDOWN"}\n')
+        assert monitor.execute("info status") == "running"
+        with pytest.raises(ConnectionError):
+            monitor.execute("nmi")
 
 
 def test_missing_kernel_names_its_make_command(tmp_path):
