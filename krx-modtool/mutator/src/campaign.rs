@@ -180,11 +180,12 @@ impl Campaign<'_> {
     }
 
     /// Each flag that must not change, with the rule that guards it.
-    pub fn flag_changes(&self) -> Vec<(usize, u32, Rule)> {
+    pub fn flag_changes(&self) -> Vec<(usize, elf::SectionFlags, Rule)> {
         let mut changes = Vec::new();
         for (index, section) in self.module.sections.iter().enumerate() {
             let is_own_object = |symbol: &elf::Sym64<Le>| {
-                usize::from(symbol.st_shndx.get(Le)) == index && symbol.st_type() == elf::STT_OBJECT
+                usize::from(symbol.st_shndx.get(Le).0) == index
+                    && symbol.st_type() == elf::STT_OBJECT
             };
             if section.has(elf::SHF_EXECINSTR) && !section.bytes.is_empty() {
                 changes.push((index, elf::SHF_WRITE, Rule::WritableCode));
@@ -202,10 +203,13 @@ impl Campaign<'_> {
         changes
     }
 
-    pub fn change_flag(&mut self, (section, flag, rule): (usize, u32, Rule)) -> Result<(), String> {
+    pub fn change_flag(
+        &mut self,
+        (section, flag, rule): (usize, elf::SectionFlags, Rule),
+    ) -> Result<(), String> {
         let mut module = self.module.clone();
         let flags = &mut module.sections[section].header.sh_flags;
-        flags.set(Le, flags.get(Le) ^ u64::from(flag));
+        flags.set(Le, flags.get(Le) ^ flag);
         let is_refused = findings(&module)?.iter().any(|finding| finding.rule == rule);
         if !is_refused {
             self.results

@@ -89,7 +89,7 @@ pub const CHECK_TABLE: &str = ".krx.checks";
 
 fn resolve(module: &Module, entry: &Rela64<Le>) -> (Symbol, i64) {
     let symbol = &module.symbols()[entry.r_sym(Le, false) as usize];
-    let index = usize::from(symbol.st_shndx.get(Le));
+    let index = usize::from(symbol.st_shndx.get(Le).0);
     let kind = match module.sections.get(index).filter(|_| index != 0) {
         Some(section) if section.has(elf::SHF_EXECINSTR) => Symbol::Code(index),
         Some(section) => Symbol::Data { section: index, size: section.header.sh_size.get(Le) },
@@ -219,7 +219,7 @@ impl Listing {
             .symbols()
             .iter()
             .filter(is_entry)
-            .map(|symbol| (symbol.st_shndx.get(Le).into(), symbol.st_value.get(Le)))
+            .map(|symbol| (symbol.st_shndx.get(Le).0.into(), symbol.st_value.get(Le)))
             .collect();
         for (index, section) in module.sections.iter().enumerate() {
             if section.has(elf::SHF_ALLOC)

@@ -17,8 +17,8 @@ pub struct Section {
 }
 
 impl Section {
-    pub fn has(&self, flag: u32) -> bool {
-        self.header.sh_flags(Le) & u64::from(flag) != 0
+    pub fn has(&self, flag: elf::SectionFlags) -> bool {
+        self.header.sh_flags(Le).intersects(flag)
     }
 }
 
@@ -38,7 +38,7 @@ impl Module {
     pub fn parse(file: &[u8]) -> object::Result<Self> {
         let header = FileHeader64::<Le>::parse(file)?;
         let headers = header.section_headers(Le, file)?;
-        let names = headers[usize::from(header.e_shstrndx(Le))].data(Le, file)?;
+        let names = headers[usize::from(header.e_shstrndx(Le).0)].data(Le, file)?;
         let section = |header: &SectionHeader64<Le>| {
             Ok(Section {
                 name: string_at(names, header.sh_name(Le)).to_owned(),
@@ -140,29 +140,37 @@ impl Module {
     }
 
     /// The section of this name, which is added if there is none.
-    pub fn ensure(&mut self, name: &str, kind: u32, flags: u32) -> usize {
+    pub fn ensure(
+        &mut self,
+        name: &str,
+        kind: elf::SectionType,
+        flags: elf::SectionFlags,
+    ) -> usize {
         self.named(name).unwrap_or_else(|| {
             let mut header = self.sections[0].header;
             let name_offset =
-                self.append(self.header.e_shstrndx(Le).into(), format!("{name}\0").as_bytes());
+                self.append(self.header.e_shstrndx(Le).0.into(), format!("{name}\0").as_bytes());
             header.sh_name.set(Le, name_offset as u32);
             header.sh_type.set(Le, kind);
-            header.sh_flags.set(Le, flags.into());
+            header.sh_flags.set(Le, flags);
             self.sections.push(Section { name: name.to_owned(), header, bytes: Vec::new() });
             self.sections.len() - 1
         })
     }
 
     /// Makes the field at `at` refer to `to`, through a new symbol.
-    pub fn relocate(&mut self, at: Place, kind: u32, to: Place) {
+    pub fn relocate(&mut self, at: Place, kind: elf::RelocationType, to: Place) {
         let mut symbol = self.symbols()[0];
-        symbol.st_shndx.set(Le, to.0 as u16);
+        symbol.st_shndx.set(Le, elf::SymbolSection(to.0 as u16));
         symbol.set_st_info(elf::STB_LOCAL, elf::STT_SECTION);
         let info = Rela64::r_info(Le, false, self.symbols().len() as u32, kind);
         self.append(self.symbol_table, bytes_of(&symbol));
         let index = self.relocation_section(at.0).unwrap_or_else(|| {
-            let index =
-                self.ensure(&format!(".rela{}", self.sections[at.0].name), elf::SHT_RELA, 0);
+            let index = self.ensure(
+                &format!(".rela{}", self.sections[at.0].name),
+                elf::SHT_RELA,
+                elf::SectionFlags(0),
+            );
             self.sections[index].header.sh_info.set(Le, at.0 as u32);
             index
         });

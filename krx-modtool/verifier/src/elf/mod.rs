@@ -10,7 +10,7 @@ mod symbols;
 mod units;
 
 use object::LittleEndian as Le;
-use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::elf::{self, FileHeader64, Rela64, SectionFlags, SectionHeader64, SectionType, Sym64};
 use object::pod;
 use object::read::elf::{FileHeader, SectionHeader};
 
@@ -25,7 +25,7 @@ pub use units::{Unit, Units, function_entries};
 /// The kernel's `KSYM_NAME_LEN`. Longer names are cut, so that they cost no more than this.
 const MAX_NAME: usize = 512;
 const MAX_MODINFO_FIELDS: usize = 1 << 16;
-const DELAYED_RELOCATIONS: u64 = 0x0010_0000; // SHF_RELA_LIVEPATCH
+const DELAYED_RELOCATIONS: SectionFlags = SectionFlags(0x0010_0000); // SHF_RELA_LIVEPATCH
 /// The sections that the kernel's `kernel/module/krx_tables.c` loads into the code region.
 const HIDDEN_TABLES: [&[u8]; 10] = [
     b".orc_unwind",
@@ -53,16 +53,16 @@ pub struct Section<'a> {
     pub size: u64,
     /// Empty for a section that takes no room in the file.
     pub bytes: &'a [u8],
-    kind: u32,
-    flags: u64,
+    kind: SectionType,
+    flags: SectionFlags,
     relocations: Vec<&'a [Rela64<Le>]>,
     /// Whether relocations that are not plain `RELA` apply to it.
     has_foreign_relocations: bool,
 }
 
 impl Section<'_> {
-    fn has(&self, flag: u32) -> bool {
-        self.flags & u64::from(flag) != 0
+    fn has(&self, flag: SectionFlags) -> bool {
+        self.flags.intersects(flag)
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -106,7 +106,7 @@ impl<'a> Image<'a> {
         {
             return Err(Error::Malformed("the number of sections is out of range"));
         }
-        let names = contents(headers.get(usize::from(header.e_shstrndx(Le))), file)?;
+        let names = contents(headers.get(usize::from(header.e_shstrndx(Le).0)), file)?;
         let (symbols, strings) = symbol_table(headers, file)?;
         let mut image = Self {
             linked: header.e_type(Le) == elf::ET_EXEC,
@@ -120,7 +120,7 @@ impl<'a> Image<'a> {
             symbols,
             strings,
         };
-        if image.sections[0].kind != elf::SHT_NULL || image.sections[0].flags != 0 {
+        if image.sections[0].kind != elf::SHT_NULL || image.sections[0].flags.0 != 0 {
             return Err(Error::Malformed("section 0 is not the null section"));
         }
         // The loader rewrites symbols and relocations in place, which must change nothing else.
@@ -149,7 +149,7 @@ impl<'a> Image<'a> {
                 .sections
                 .get_mut(header.sh_info(Le) as usize)
                 .ok_or(Error::Malformed("relocations apply to a missing section"))?;
-            if kind == elf::SHT_REL || flags & DELAYED_RELOCATIONS != 0 {
+            if kind == elf::SHT_REL || flags.intersects(DELAYED_RELOCATIONS) {
                 target.has_foreign_relocations = true;
             } else {
                 let entries = object::pod::slice_from_all_bytes(bytes)
@@ -197,7 +197,8 @@ fn parse_header(file: &[u8]) -> Result<&FileHeader64<Le>, Error> {
     }
     match file.strip_prefix(&elf::ELFMAG) {
         None => return Err(Error::NotElf),
-        Some([elf::ELFCLASS64, elf::ELFDATA2LSB, ..] | [] | [_]) => {}
+        Some([] | [_]) => {}
+        Some(rest) if rest.starts_with(&[elf::ELFCLASS64.0, elf::ELFDATA2LSB.0]) => {}
         Some(_) => return Err(Error::ForeignArchitecture),
     }
     let header = FileHeader64::<Le>::parse(file)

@@ -100,7 +100,7 @@ impl Listing {
         for (section, contents) in loaded {
             for entry in contents.relocations.iter().copied().flatten() {
                 let symbol = image.symbols.get(entry.r_sym(Le, false) as usize);
-                if symbol.is_some_and(|symbol| usize::from(symbol.st_shndx.get(Le)) == table) {
+                if symbol.is_some_and(|symbol| usize::from(symbol.st_shndx.get(Le).0) == table) {
                     faults.add(self.rule, Place { section, offset: entry.r_offset.get(Le) }, why);
                 }
             }

@@ -100,7 +100,7 @@ impl<'a> Image<'a> {
                 elf::SHN_UNDEF => Meaning::Import,
                 elf::SHN_COMMON => data_of_size(symbol.st_size.get(Le)),
                 elf::SHN_ABS => Meaning::Nothing,
-                section if usize::from(section) < self.sections.len() => {
+                section if usize::from(section.0) < self.sections.len() => {
                     self.add_label(symbol);
                     Meaning::Nothing
                 }
@@ -146,7 +146,7 @@ impl<'a> Image<'a> {
     }
 
     pub(super) fn symbol_place(&self, symbol: &Sym64<Le>) -> Place {
-        let index = usize::from(symbol.st_shndx.get(Le));
+        let index = usize::from(symbol.st_shndx.get(Le).0);
         let Some(section) = self.sections.get(index) else {
             return Place::default();
         };
@@ -164,7 +164,7 @@ impl<'a> Image<'a> {
             elf::SHN_UNDEF | elf::SHN_COMMON => {
                 Address { anchor: (self.sections.len() + index) as Anchor, offset: 0 }
             }
-            section => Address { anchor: section.into(), offset: value as i64 },
+            section => Address { anchor: section.0.into(), offset: value as i64 },
         })
     }
 
