@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The entry point: reads the arguments, refuses what cannot be checked, registers the passes.
 #include "block_order.h"
+#include "compiler_build.h"
 #include "options.h"
 #include "phantoms.h"
 #include "range_checks.h"
 #include "return_frame.h"
 #include "return_hiding.h"
 #include "units.h"
-
-#include "plugin-version.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -38,12 +37,8 @@ void refuse_unsupported_flags(void *, void *)
 
 EXPORTED int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version)
 {
-	if (!plugin_default_version_check(version, &gcc_version)) {
-		error("krx: the plugin was built for another GCC (%s, %s); "
-		      "run %<update-krx-plugin%> as root, or rebuild it with %<CC%> set to this one",
-		      gcc_version.basever, gcc_version.datestamp);
+	if (!krx::accept_compiler(*version))
 		return 1;
-	}
 
 	std::optional<krx::Options> options = krx::parse_options(*plugin);
 	if (!options)
