@@ -35,7 +35,8 @@ HARDENING = (
         ("stop();", "call stop"),
         ("__builtin_trap();", "ud2"),
         ('asm volatile("ud2"); __builtin_unreachable();', "ud2"),
-        ("__builtin_unreachable();", ".LFB0:"),
+        # GCC 16 gives an empty function a trap of its own.
+        ("__builtin_unreachable();", (".LFB0:", "ud2")),
         ('asm goto("jmp %l0" :::: out); __builtin_unreachable(); out: return;', "jmp .L"),
     ],
 )
@@ -50,8 +51,8 @@ def test_int3_where_the_compiler_assumes_that_control_stops(body, last):
 def test_entry_stays_first_and_the_speculation_trap_follows_the_return(level):
     flags = ["-fcf-protection=branch", "-pg", "-mfentry", "-mharden-sls=all"]
     lines = statements("long f(long *p) { return *p; }", *flags, *plugin_flags(f"checks={level}"))
-    code = [line for line in lines if not line.endswith(":")]
-    assert code[:2] == ["endbr64", "1: call __fentry__"]
+    code = [line.removeprefix("1: ") for line in lines if not line.endswith(":")]
+    assert code[:2] == ["endbr64", "call __fentry__"]
     assert code[-3:] == ["ret", "int3", TRAP]
 
 

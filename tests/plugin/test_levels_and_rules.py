@@ -15,7 +15,7 @@ from plugin_toolchain import (
     statements,
 )
 
-TWO_FIELDS = "long f(volatile long *p) { return p[1] + p[2]; }"
+TWO_FIELDS = "long f(volatile long *p) { p[1]; return p[2]; }"
 # The read of *q lies between an addition and the use of its carry.
 LIVE_FLAGS = """
 long f(long a, long b, volatile long *q) {

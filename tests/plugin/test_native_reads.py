@@ -24,7 +24,8 @@ STRING_FLAGS = [
     f"-O2 -minline-all-stringops -mstringop-strategy={strategy}"
     for strategy in ("rep_byte", "rep_8byte", "unrolled_loop")
 ]
-READS = [("reads", flags) for flags in OPTIMIZATIONS]
+# Or GCC 16 leaves the copy of a large structure to libc, which has no checks.
+READS = [("reads", f"{flags} -minline-all-stringops") for flags in OPTIMIZATIONS]
 READS += [("inline_strings", flags) for flags in STRING_FLAGS]
 HARMLESS = [("harmless", flags) for flags in OPTIMIZATIONS]
 STOPPED = {"trap", "fault"}
