@@ -24,6 +24,9 @@ RUN := PYTHONPATH=tests $(PYTHON) -m
 STRESS_TEST := tests/full/test_cloud_stress.py
 ROOT_TESTS := tests/debian tests/full tests/manual tests/packages tests/rpm tests/plugin/test_other_compilers.py
 
+# Packages are for the distribution's compilers, even where others come first on the PATH.
+debs rpms cloud-kernel test-cloud test-generic test-rpm: export PATH := /usr/bin:$(PATH)
+
 # The parts build in parallel by themselves, and apt runs one at a time.
 .NOTPARALLEL:
 .PHONY: help demo test plugin modtool kernel slice update debs rpms bench lint clean test-long test-boot test-csmith \

@@ -52,7 +52,7 @@ tools:
 KERNEL_TREE := $(abspath $(O))/kernel/mini
 FILES ?= $(patsubst %.o,$(KERNEL_TREE)/%.ko,$(file < $(KERNEL_TREE)/modules.order))
 
-PYTHON ?= python3
+PYTHON ?= /usr/bin/python3
 RUN := KRX_BUILD=$(abspath $(O)) PYTHONPATH=../tests $(PYTHON)
 
 bench: all

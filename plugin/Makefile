@@ -24,7 +24,7 @@ LANGUAGE := -std=gnu++17 -fno-rtti -fno-exceptions -isystem $(GCC_PLUGIN_DIR)/in
 # ccache hashes the plugin, so its bytes must not depend on where it was built.
 CODEGEN := -fPIC -fvisibility=hidden -ffile-prefix-map=$(CURDIR)=.
 
-.PHONY: all install lint clean
+.PHONY: all install lint clean always
 .DELETE_ON_ERROR:
 
 all: $(O)/krx.so
@@ -34,9 +34,14 @@ $(O)/krx.so: $(OBJECTS)
 	$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -o $@.new $^
 	mv $@.new $@
 
-$(O)/%.o: src/%.cc $(HEADERS) Makefile | $(GCC_PLUGIN_DIR)/include/gcc-plugin.h
-	@mkdir -p $(@D)
+$(O)/%.o: src/%.cc $(HEADERS) Makefile $(O)/compilers | $(GCC_PLUGIN_DIR)/include/gcc-plugin.h
 	$(CXX) $(LANGUAGE) $(CODEGEN) -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
+
+# Changes only with the compilers. No other build of GCC would load the plugin.
+$(O)/compilers: always
+	@mkdir -p $(@D)
+	@{ LC_ALL=C $(CC) --version && LC_ALL=C $(CXX) --version; } >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 $(GCC_PLUGIN_DIR)/include/gcc-plugin.h:
 	$(error $(CC) has no plugin headers: install gcc-$(shell $(CC) -dumpversion)-plugin-dev or gcc-plugin-devel)
@@ -56,4 +61,4 @@ lint:
 		$(LANGUAGE) -DUSE_ENUM_MODES
 
 clean:
-	rm -f $(OBJECTS) $(O)/krx.so
+	rm -f $(OBJECTS) $(O)/krx.so $(O)/compilers

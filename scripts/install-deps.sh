@@ -39,13 +39,26 @@ want_rust() {
 	if [[ $(debian_major) == 12 ]]; then wanted+=($on_12); else wanted+=($on_later); fi
 }
 
+# A GCC that is not Debian's has no package for its plugin headers. It brings them, or lacks them.
+want_plugin_headers() {
+	local directory
+	directory=$(gcc -print-file-name=plugin)
+	if [[ $(gcc -print-libgcc-file-name) == /usr/lib/gcc/* ]]; then
+		wanted+=("gcc-$(gcc -dumpversion | cut -d. -f1)-plugin-dev")
+	elif [[ ! -e $directory/include/gcc-plugin.h ]]; then
+		die "$(command -v gcc) has no plugin headers, and would hide Debian's GCC:" \
+			"configure it with --enable-plugin or take it off PATH"
+	fi
+}
+
 want() {
 	case $1 in
 	compiler)
 		wanted+=(binutils g++ gcc libc6-dev make)
 		;;
 	plugin)
-		wanted+=("gcc-$(gcc -dumpversion | cut -d. -f1)-plugin-dev" libmpc-dev)
+		wanted+=(libmpc-dev)
+		want_plugin_headers
 		;;
 	modtool)
 		wanted+=(ca-certificates)

@@ -12,7 +12,10 @@ STAND_INS = {
     "dpkg-query": 'shift 3; for p; do [ "$p" = "$MISSING" ] || echo "installed $p"; done',
     "apt-get": 'echo "apt-get $*"; exit "${APT_STATUS-0}"',
     "sudo": 'exec "$@"',
-    "gcc": "echo 14",
+    "gcc": """case $1 in
+        -dumpversion) echo 14 ;;
+        *) echo "${GCC_HOME-/usr/lib/gcc/14}/${1#*=}" ;;
+    esac""",
     "cargo": 'echo "cargo ${CARGO_VERSION-1.85.0} (hash)"',
 }
 
@@ -40,6 +43,18 @@ def test_only_what_is_missing_is_installed(install):
     lines = install("plugin", "guest", MISSING="gcc-14-plugin-dev").stdout.splitlines()
     assert lines[0] == "Installing with apt: gcc-14-plugin-dev"
     assert lines[-1].endswith(" install gcc-14-plugin-dev")
+
+
+def test_gcc_from_elsewhere_brings_its_own_plugin_headers(install, tmp_path):
+    elsewhere = {"GCC_HOME": str(tmp_path), "MISSING": "gcc-14-plugin-dev"}
+    done = install("plugin", **elsewhere)
+    assert done.returncode == 2
+    assert "has no plugin headers, and would hide Debian's GCC" in done.stderr
+
+    (tmp_path / "plugin/include").mkdir(parents=True)
+    (tmp_path / "plugin/include/gcc-plugin.h").touch()
+    done = install("plugin", **elsewhere)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 def test_another_groups_package_is_left_alone(install):

@@ -102,3 +102,31 @@ def test_debian_control_follows_its_templates():
 def test_debian_and_cargo_agree_on_the_version():
     version = run(MODTOOL, "--version").split()[1]
     assert (ROOT / "debian/changelog").read_text().startswith(f"krx ({version})")
+
+
+def test_plugin_is_built_anew_for_another_compiler(tmp_path):
+    run("install", "-D", "/dev/null", tmp_path / "include/gcc-plugin.h")
+    compiler = tmp_path / "gcc"
+
+    def build(version):
+        compiler.write_text(
+            "#!/bin/sh\n"
+            f"case $1 in --version) exec echo {version} ;; -print*) exec echo {tmp_path} ;; esac\n"
+            f'while [ "$1" != -o ]; do shift; done; echo {version} >"$2"\n'
+        )
+        compiler.chmod(0o755)
+        tools = [f"CC={compiler}", f"CXX={compiler}"]
+        return run("make", "--no-silent", "-C", ROOT / "plugin", f"O={tmp_path}", *tools)
+
+    assert "-shared" in build(12)
+    assert "-shared" not in build(12)
+    build(16)
+    assert {path.read_text() for path in tmp_path.glob("*.*o")} == {"16\n"}
+
+
+def test_packages_are_built_with_the_distributions_compiler(tmp_path):
+    run("install", "/bin/true", tmp_path / "gcc")
+    show = "INSTALL_DEPS=command -v gcc; exit 1; :"
+    for target, compiler in [("plugin", tmp_path / "gcc"), ("debs", "/usr/bin/gcc")]:
+        with pytest.raises(HarnessError, match=f"(?m)^{compiler}$"):
+            run("env", f"PATH={tmp_path}:/usr/bin", "make", "-C", ROOT, target, show)
