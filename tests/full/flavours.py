@@ -33,6 +33,11 @@ class StockKernel(Kernel):
     def headers(self) -> Path:
         return self.tree / f"usr/src/linux-headers-{self.release}"
 
+    @property
+    def compiler(self) -> str:
+        config = (self.headers / ".config").read_text()
+        return config.partition('CONFIG_CC_VERSION_TEXT="')[2].split()[0]
+
 
 def stock_kernel(flavour: str = "cloud-amd64") -> StockKernel:
     """Only the first call needs the network."""

@@ -48,8 +48,8 @@ class Kernel:
 
     @property
     def compiler(self) -> str:
-        config = (self.headers / ".config").read_text()
-        return config.partition('CONFIG_CC_VERSION_TEXT="')[2].split()[0]
+        """As it was called. Behind a wrapper, the name in .config is not on the PATH."""
+        return (self.tree / "init/.main.o.cmd").read_text().partition(" := ")[2].split()[0]
 
     def symbols(self) -> dict[str, int]:
         """The addresses of the link, before KASLR."""
