@@ -108,7 +108,7 @@ test-rpm: as-root deps-plugin+guest+test+packages ## as root: install the RPMs i
 	@$(MAKE) rpms PROFILE=drivers KERNEL_CC=gcc-$$(gcc -dumpversion)
 	$(PYTEST) -m long tests/rpm
 
-test-compilers: as-root deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14 and 15
+test-compilers: as-root deps-modtool+test+packages modtool ## as root: run the plugin's tests with GCC 14, 15 and 16
 	$(PYTEST) -m long tests/plugin/test_other_compilers.py
 
 test-manual: as-root deps-guest+test+packages+full ## as root: run the manual's commands as a new user, on fresh systems

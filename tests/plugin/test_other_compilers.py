@@ -10,7 +10,7 @@ from harness.host import BUILD, MODTOOL, ROOT
 
 pytestmark = pytest.mark.long
 
-VERSIONS = [14, 15]
+VERSIONS = [14, 15, 16]
 PACKAGES = ["csmith", "libcsmith-dev", "libmpc-dev", "make", "python3-pytest"]
 PACKAGES += [name for n in VERSIONS for name in (f"g++-{n}", f"gcc-{n}-plugin-dev")]
 
